@@ -1,0 +1,57 @@
+/** What the built-in agent needs of a language model. Messages are OpenAI-shaped, here and in the store. */
+
+export type ToolCall = { id: string; type: "function"; function: { name: string; arguments: string } };
+
+export type ContentPart = { type: "text"; text: string } | { type: "image_url"; image_url: { url: string } };
+
+/** Reasoning is kept under the name that the endpoint gave it, and is sent back under that name. */
+export type AssistantMessage = {
+  role: "assistant";
+  content: string;
+  tool_calls?: ToolCall[];
+  reasoning_content?: string;
+  reasoning?: string;
+  reasoning_text?: string;
+  reasoning_details?: unknown[];
+};
+
+export type ChatMessage =
+  | { role: "user"; content: string | ContentPart[] }
+  | AssistantMessage
+  | { role: "tool"; tool_call_id: string; content: string };
+
+export type ModelRequest = {
+  system: string;
+  messages: readonly ChatMessage[];
+  tools: readonly { name: string; description: string; parameters: Record<string, unknown> }[];
+  signal: AbortSignal;
+  /** Called with all the visible text so far. It can shrink: a retry starts over, and text can turn out to be reasoning. */
+  onText?(text: string): void;
+};
+
+export type ModelResponse = {
+  /** To be stored and sent back as it is. */
+  message: AssistantMessage;
+  /** The message's text without its reasoning. */
+  text: string;
+  /** The endpoint's own figures, where it gave them. */
+  usage?: { prompt: number; completion: number };
+  /** The output limit ended the response. */
+  cutOff: boolean;
+};
+
+/** Retries passing faults itself. Rejects with a ModelError, or with the signal's reason. */
+export type Model = (request: ModelRequest) => Promise<ModelResponse>;
+
+export type ModelProblem = "overflow" | "auth" | "not_found" | "unreachable" | "silent" | "refused" | "failed";
+
+export class ModelError extends Error {
+  override name = "ModelError";
+  constructor(
+    readonly problem: ModelProblem,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}

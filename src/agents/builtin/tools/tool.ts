@@ -1,0 +1,50 @@
+import { z } from "zod";
+
+/** Something the built-in agent's model can call. */
+export interface Tool {
+  readonly name: string;
+  readonly description: string;
+  /** The JSON Schema of its arguments, as the model sees it. */
+  readonly parameters: Record<string, unknown>;
+  /** Checks the arguments and does nothing else. What it throws, the model reads. */
+  prepare(args: unknown): PreparedCall;
+}
+
+export type PreparedCall = {
+  /** One line for the reply's list of steps. */
+  title: string;
+  /** What it throws, the model reads. */
+  run(): Promise<ToolResult>;
+};
+
+export type ToolResult = { output: string; ok: boolean };
+
+export function defineTool<Shape extends z.ZodObject>(spec: {
+  name: string;
+  description: string;
+  args: Shape;
+  title(args: z.output<Shape>): string;
+  run(args: z.output<Shape>): Promise<ToolResult>;
+}): Tool {
+  return {
+    name: spec.name,
+    description: spec.description,
+    parameters: parametersOf(spec.args),
+    prepare(input) {
+      const parsed = spec.args.safeParse(input);
+      if (!parsed.success) throw new Error(`Invalid arguments for ${spec.name}:\n${z.prettifyError(parsed.error)}`);
+      return { title: spec.title(parsed.data), run: () => spec.run(parsed.data) };
+    },
+  };
+}
+
+// Tools are built for each turn, and their schemas are constants.
+const converted = new WeakMap<z.ZodObject, Record<string, unknown>>();
+
+function parametersOf(args: z.ZodObject): Record<string, unknown> {
+  const known = converted.get(args);
+  if (known) return known;
+  const { $schema: _, additionalProperties: __, ...parameters } = z.toJSONSchema(args);
+  converted.set(args, parameters);
+  return parameters;
+}

@@ -1,0 +1,75 @@
+/** The port behind which an agent's commands run and its files live. Paths are as the agent's shell sees them. */
+import type { Readable } from "node:stream";
+
+export interface Deployment {
+  /** Every file that the deployment can reach. Narrow it with `within` before touching a path an agent can write. */
+  readonly files: Files;
+  /** The folder under which conversations get their workspaces. */
+  readonly workspaces: string;
+  /** Starts nothing: the shell starts with the first command. */
+  open(place: Place): Sandbox;
+}
+
+/** Where one conversation works. */
+export type Place = {
+  /** Created on first use. */
+  workspace: string;
+};
+
+export interface Sandbox {
+  /** What the agent itself may read and write. Relative paths start at the workspace. */
+  readonly files: Files;
+  /**
+   * Runs a command in the persistent shell, one at a time. Resolves however the command ends; after a
+   * timeout or a stop, only once its processes are gone. Rejects only when the sandbox itself is broken.
+   */
+  run(command: string, limits: Limits): Promise<ShellResult>;
+  /** Ends the shell and all that it started. A later `run` starts a new one. */
+  close(): Promise<void>;
+}
+
+export type Limits = { timeoutMs: number; signal: AbortSignal };
+
+export type ShellResult = {
+  /** Both streams, merged. Long output keeps its head and tail, and says how much is missing between them. */
+  output: string;
+  exit: number | "timeout" | "stopped";
+  /** The shell ended with this command, so its directory and variables are lost. */
+  shellEnded: boolean;
+};
+
+/** Each method rejects with a FileError for a reason that a person or a model can act on. */
+export interface Files {
+  /** Reads a regular file. One over `maxBytes` is refused. */
+  read(path: string, maxBytes: number): Promise<Buffer>;
+  /** Creates missing folders. An existing file keeps its mode. */
+  write(path: string, content: Buffer | Readable): Promise<void>;
+  /** The entries below a folder, sorted, down to `depth` levels. Follows no link, and enters no hidden folder. */
+  list(path: string, depth: number): Promise<Entry[]>;
+  makeFolder(path: string): Promise<void>;
+  /** Removes a file, a link or a whole folder. A missing one is fine. */
+  remove(path: string): Promise<void>;
+  /** A view that cannot leave `folder`, by `..` or by a link. Relative paths start there. */
+  within(folder: string): Files;
+}
+
+export type Entry = {
+  /** Relative to the listed folder, with forward slashes. */
+  path: string;
+  kind: "file" | "folder" | "other";
+  size: number;
+  modifiedAt: number;
+};
+
+export type FileProblem = "missing" | "outside" | "is_folder" | "not_folder" | "too_large" | "refused";
+
+export class FileError extends Error {
+  override name = "FileError";
+  constructor(
+    readonly problem: FileProblem,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}

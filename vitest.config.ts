@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    // Most of a test's time is spent waiting on Lark's pacing, not on a core.
+    maxWorkers: 4,
+    projects: [
+      { test: { name: "main", include: ["test/**/*.test.ts"], exclude: ["test/interop/**"], testTimeout: 30_000 } },
+      { test: { name: "interop", include: ["test/interop/**/*.test.ts"], testTimeout: 180_000, hookTimeout: 180_000 } },
+    ],
+  },
+});
