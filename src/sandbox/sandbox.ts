@@ -24,17 +24,23 @@ export interface Sandbox {
    * timeout or a stop, only once its processes are gone. Rejects only when the sandbox itself is broken.
    */
   run(command: string, limits: Limits): Promise<ShellResult>;
-  /** Ends the shell and all that it started. A later `run` starts a new one. */
+  /** Stops any command, and ends the shell and all that it started. A later `run` starts anew in the workspace. */
   close(): Promise<void>;
 }
 
 export type Limits = { timeoutMs: number; signal: AbortSignal };
 
 export type ShellResult = {
-  /** Both streams, merged. Long output keeps its head and tail, and says how much is missing between them. */
+  /**
+   * Both streams, merged. Long output keeps its head and tail, and says how much is missing between them.
+   * It opens with a notice if the shell was lost between two commands, as when it is closed for being idle.
+   */
   output: string;
   exit: number | "timeout" | "stopped";
-  /** The shell ended with this command, so its directory and variables are lost. */
+  /**
+   * The shell ended with this command, so its variables, functions and background jobs are gone. The next
+   * command gets a new one, in the directory where this command began.
+   */
   shellEnded: boolean;
 };
 
@@ -42,14 +48,17 @@ export type ShellResult = {
 export interface Files {
   /** Reads a regular file. One over `maxBytes` is refused. */
   read(path: string, maxBytes: number): Promise<Buffer>;
-  /** Creates missing folders. An existing file keeps its mode. */
+  /** All or nothing. Creates missing folders. An existing file keeps its mode. */
   write(path: string, content: Buffer | Readable): Promise<void>;
   /** The entries below a folder, sorted, down to `depth` levels. Follows no link, and enters no hidden folder. */
   list(path: string, depth: number): Promise<Entry[]>;
   makeFolder(path: string): Promise<void>;
   /** Removes a file, a link or a whole folder. A missing one is fine. */
   remove(path: string): Promise<void>;
-  /** A view that cannot leave `folder`, by `..` or by a link. Relative paths start there. */
+  /**
+   * A view that cannot leave `folder`, by `..` or by a link. Relative paths start there. The folder need not exist
+   * yet, and lists as empty until it does. It may itself be a link: if an agent could plant that, narrow twice.
+   */
   within(folder: string): Files;
 }
 

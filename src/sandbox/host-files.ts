@@ -1,0 +1,161 @@
+/**
+ * The files of this machine. Each call follows the links in its path, checks that the result is inside the view,
+ * and from then on follows no link (see host-paths.ts).
+ */
+import { randomBytes } from "node:crypto";
+import { constants, type Stats } from "node:fs";
+import { access, lstat, open, readdir, rename, rm, rmdir, stat, unlink, writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import type { Readable } from "node:stream";
+import { getSystemErrorMap } from "node:util";
+import { codeOf } from "../errors.ts";
+import { absolutePath, atEntry, followLinks, inFolder, isInside, makeFolders } from "./host-paths.ts";
+import { type Entry, FileError, type Files } from "./sandbox.ts";
+
+export class HostFiles implements Files {
+  /** Relative paths start at `base`. A path must be inside every one of `bounds`. */
+  constructor(
+    private readonly base: string,
+    private readonly bounds: readonly string[] = [],
+  ) {}
+
+  absolute(path: string): string {
+    return absolutePath(this.base, path);
+  }
+
+  within(folder: string): Files {
+    const base = this.absolute(folder);
+    return new HostFiles(base, [...this.bounds, base]);
+  }
+
+  read(path: string, maxBytes: number): Promise<Buffer> {
+    return this.at(path, (real) => atEntry(real, (entry) => readRegular(entry, path, maxBytes)));
+  }
+
+  async write(path: string, content: Buffer | Readable): Promise<void> {
+    // A stream may fail before it is read. Reading it then throws the same error.
+    const stream = Buffer.isBuffer(content) ? undefined : content.on("error", () => {});
+    try {
+      await this.at(path, async (real) => {
+        await makeFolders(dirname(real));
+        await atEntry(real, (entry) => replace(entry, path, content));
+      });
+    } finally {
+      stream?.destroy();
+    }
+  }
+
+  list(path: string, depth: number): Promise<Entry[]> {
+    return this.at(path, async (real) => {
+      const listing = listBelow(real, "", depth);
+      return this.absolute(path) === this.base ? ((await listing.catch(unlessMissing)) ?? []) : listing;
+    });
+  }
+
+  makeFolder(path: string): Promise<void> {
+    return this.at(path, async (real) => {
+      await makeFolders(real);
+      if (!(await stat(real)).isDirectory()) throw new FileError("not_folder", `${path} is not a folder.`);
+    });
+  }
+
+  remove(path: string): Promise<void> {
+    const keepLastLink = async (full: string) => join(await followLinks(dirname(full)), basename(full));
+    return this.at(path, removeAll, this.absolute(path) === this.base ? followLinks : keepLastLink);
+  }
+
+  private async at<T>(path: string, work: (real: string) => Promise<T>, locate = followLinks): Promise<T> {
+    if (path.includes("\0")) throw new FileError("refused", "A path cannot hold a NUL character.");
+    const real = await locate(this.absolute(path));
+    for (const bound of this.bounds) {
+      if (!isInside(await followLinks(bound), real)) throw new FileError("outside", `${path} is outside ${bound}.`);
+    }
+    return work(real).catch((error) => Promise.reject(explain(error, path)));
+  }
+}
+
+async function readRegular(entry: string, path: string, maxBytes: number): Promise<Buffer> {
+  // Checked before opening, since to open a device is to act on it, and again after, in case it was swapped.
+  requireFile(await lstat(entry), path);
+  const handle = await open(entry, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    const stats = await handle.stat();
+    requireFile(stats, path);
+    const tooLarge = () => new FileError("too_large", `${path} is larger than the limit of ${maxBytes} bytes.`);
+    if (stats.size > maxBytes) throw tooLarge();
+    // The size is only a hint: the file may be growing, or be one of /proc's.
+    const content = Buffer.concat(await handle.createReadStream({ end: maxBytes, autoClose: false }).toArray());
+    if (content.length > maxBytes) throw tooLarge();
+    return content;
+  } finally {
+    await handle.close();
+  }
+}
+
+async function replace(entry: string, path: string, content: Buffer | Readable): Promise<void> {
+  const old = await lstat(entry).catch(unlessMissing);
+  if (old) {
+    requireFile(old, path);
+    // A rename would replace a read-only file without complaint.
+    await access(entry, constants.W_OK);
+  }
+  const draft = join(dirname(entry), `.larkline-${randomBytes(6).toString("hex")}`);
+  const handle = await open(draft, "wx", old ? 0o600 : 0o666);
+  try {
+    await writeFile(handle, content);
+    if (old) {
+      // Only root may give a file away.
+      await handle.chown(old.uid, old.gid).catch(() => {});
+      await handle.chmod(old.mode);
+    }
+    await handle.close();
+    await rename(draft, entry);
+  } catch (error) {
+    await handle.close();
+    await rm(draft, { force: true });
+    throw error;
+  }
+}
+
+function listBelow(real: string, prefix: string, depth: number): Promise<Entry[]> {
+  return inFolder(real, async (folder) => {
+    const entries: Entry[] = [];
+    for (const name of depth > 0 ? (await readdir(folder)).sort() : []) {
+      const stats = await lstat(join(folder, name)).catch(unlessMissing);
+      if (!stats) continue;
+      const kind = stats.isFile() ? "file" : stats.isDirectory() ? "folder" : "other";
+      entries.push({ path: prefix + name, kind, size: stats.size, modifiedAt: stats.mtimeMs });
+      if (kind !== "folder" || depth === 1 || name.startsWith(".")) continue;
+      // One folder that cannot be read should not hide the rest.
+      const below = await listBelow(join(real, name), `${prefix}${name}/`, depth - 1).catch(() => []);
+      for (const entry of below) entries.push(entry);
+    }
+    return entries;
+  });
+}
+
+function removeAll(real: string): Promise<void> {
+  return atEntry(real, async (entry) => {
+    if (!(await lstat(entry)).isDirectory()) return unlink(entry);
+    for (const name of await inFolder(real, (folder) => readdir(folder))) await removeAll(join(real, name));
+    await rmdir(entry);
+  }).catch(unlessMissing);
+}
+
+function requireFile(stats: Stats, path: string): void {
+  if (stats.isDirectory()) throw new FileError("is_folder", `${path} is a folder.`);
+  if (!stats.isFile()) throw new FileError("refused", `${path} is not a regular file.`);
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (codeOf(error) !== "ENOENT") throw error;
+}
+
+/** In the caller's terms: the system's own message names a descriptor. */
+function explain(cause: unknown, path: string): unknown {
+  const code = codeOf(cause);
+  if (code === "ENOENT") return new FileError("missing", `${path} does not exist.`, { cause });
+  if (code === "ENOTDIR") return new FileError("not_folder", `${path}, or a part of it, is not a folder.`, { cause });
+  const reason = [...getSystemErrorMap().values()].find(([name]) => name === code)?.[1];
+  return reason ? new FileError("refused", `${path}: ${reason}.`, { cause }) : cause;
+}
