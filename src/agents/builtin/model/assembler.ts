@@ -1,0 +1,101 @@
+/** Builds one assistant message from the chunks of a response. */
+import { randomUUID } from "node:crypto";
+import { type CallDelta, chunkSchema, type Delta } from "./chunk.ts";
+import { isRecord, parseRecord } from "./json.ts";
+import type { AssistantMessage, ModelResponse, ToolCall } from "./model.ts";
+
+/** Some hosts fill two of these with the same text, so only the first one used counts. */
+const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"] as const;
+
+type Draft = { id: string; index: number | undefined; name: string; arguments: string };
+
+export class Assembler {
+  content = "";
+  finishReason = "";
+  usage: ModelResponse["usage"];
+  #reasoning: { field: (typeof REASONING_FIELDS)[number]; text: string } | undefined;
+  readonly #details: unknown[] = [];
+  readonly #calls: Draft[] = [];
+
+  add(data: Record<string, unknown>): void {
+    const chunk = chunkSchema.parse(data);
+    const choice = chunk.choices?.[0];
+    for (const usage of [choice?.usage, chunk.usage]) {
+      const prompt = usage?.prompt_tokens || this.usage?.prompt || 0;
+      const completion = usage?.completion_tokens || this.usage?.completion || 0;
+      if (prompt || completion) this.usage = { prompt, completion };
+    }
+    if (!choice) return;
+    const whole = !choice.delta && choice.message;
+    // A whole message that follows deltas only repeats them.
+    const repeats = whole && (this.content !== "" || this.#calls.length > 0);
+    const delta = choice.delta ?? choice.message;
+    if (delta && !repeats) this.#addDelta(delta);
+    this.finishReason = choice.finish_reason || this.finishReason || (whole ? "stop" : "");
+  }
+
+  /** Arguments stay as they came, broken or not. None at all mean `{}`, unless the response was cut off first. */
+  message(cutOff: boolean): AssistantMessage {
+    const calls = this.#calls.map(
+      (call, at, all): ToolCall => ({
+        id: call.id && all.findIndex(({ id }) => id === call.id) === at ? call.id : madeUpId(),
+        type: "function",
+        function: { name: call.name, arguments: call.arguments.trim() || cutOff ? call.arguments : "{}" },
+      }),
+    );
+    return {
+      role: "assistant",
+      content: this.content,
+      ...(calls.length > 0 && { tool_calls: calls }),
+      ...(this.#reasoning && { [this.#reasoning.field]: this.#reasoning.text }),
+      ...(this.#details.length > 0 && { reasoning_details: this.#details }),
+    };
+  }
+
+  #addDelta(delta: Delta): void {
+    this.content += delta.content || delta.refusal;
+    const field = REASONING_FIELDS.find((name) => delta[name]);
+    if (field) {
+      this.#reasoning ??= { field, text: "" };
+      this.#reasoning.text += delta[field];
+    }
+    for (const detail of delta.reasoning_details ?? []) addDetail(this.#details, detail);
+    for (const call of delta.tool_calls ?? []) if (call) addCall(this.#calls, call);
+  }
+}
+
+function addCall(calls: Draft[], delta: CallDelta): void {
+  const { name, arguments: args } = delta.function;
+  const call = continuedCall(calls, delta);
+  if (call) {
+    call.name ||= name;
+    call.arguments += args;
+  } else if (delta.id || name || args) calls.push({ id: delta.id, index: delta.index, name, arguments: args });
+}
+
+/** Servers omit or repeat both ids and indexes, so neither alone tells which call a delta belongs to. */
+function continuedCall(calls: readonly Draft[], delta: CallDelta): Draft | undefined {
+  const { name, arguments: args } = delta.function;
+  const candidates = delta.id ? calls.filter((call) => call.id === delta.id) : calls;
+  const indexed = candidates.findLast((call) => call.index === delta.index);
+  const call = indexed ?? candidates.at(-1);
+  if (!call?.name || !name) return call;
+  const hasNewIndex = !indexed && delta.index !== undefined;
+  const startsOver = args.startsWith("{") && parseRecord(call.arguments) !== undefined;
+  return hasNewIndex || name !== call.name || startsOver ? undefined : call;
+}
+
+/** Adjacent pieces of text are joined. Anything else, such as an encrypted entry, must go back untouched. */
+function addDetail(details: unknown[], detail: unknown): void {
+  const last = details.at(-1);
+  const sameEntry = isRecord(last) && isRecord(detail) && last.type === detail.type && last.index === detail.index;
+  const key = sameEntry && ["text", "summary"].find((name) => detail.type === `reasoning.${name}`);
+  if (!sameEntry || !key || last.signature) return void details.push(detail);
+  const filled = Object.fromEntries(Object.entries(detail).filter(([, value]) => value));
+  details[details.length - 1] = { ...last, ...filled, [key]: `${last[key] ?? ""}${detail[key] ?? ""}` };
+}
+
+/** Nine letters and digits, the only form that Mistral's template takes. */
+function madeUpId(): string {
+  return randomUUID().replace("-", "").slice(0, 9);
+}

@@ -1,0 +1,36 @@
+/** One event of a stream, or a whole completion. A field of the wrong type, null included, reads as absent. */
+import { z } from "zod";
+import { isRecord } from "./json.ts";
+
+const loose = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
+const text = z.string().catch("");
+const count = loose(z.number());
+
+const partsAsText = z.array(z.object({ text })).transform((parts) => parts.map((part) => part.text).join(""));
+const objectAsText = z.custom(isRecord).transform((value) => JSON.stringify(value));
+
+const callDelta = z.object({
+  id: text,
+  index: count,
+  function: z
+    .object({ name: text, arguments: z.union([z.string(), objectAsText]).catch("") })
+    .catch({ name: "", arguments: "" }),
+});
+
+const delta = z.object({
+  content: z.union([z.string(), partsAsText]).catch(""),
+  refusal: text,
+  reasoning_content: text,
+  reasoning: text,
+  reasoning_text: text,
+  reasoning_details: loose(z.array(z.unknown())),
+  tool_calls: loose(z.array(loose(callDelta))),
+});
+
+const usage = loose(z.object({ prompt_tokens: count, completion_tokens: count }));
+const choice = z.object({ delta: loose(delta), message: loose(delta), finish_reason: text, usage });
+
+export const chunkSchema = z.object({ choices: loose(z.array(choice)), usage });
+
+export type Delta = z.output<typeof delta>;
+export type CallDelta = z.output<typeof callDelta>;

@@ -1,0 +1,110 @@
+/** The Model port on an OpenAI-compatible endpoint: attempts, and what to do when one fails. */
+import { MINUTE, pause, SECOND } from "../../../clock.ts";
+import { Assembler } from "./assembler.ts";
+import { connect, type EndpointOptions } from "./endpoint.ts";
+import { Failure, reachedOutputLimit, windowFull } from "./failure.ts";
+import { wellFormed } from "./json.ts";
+import { type Model, ModelError, type ModelRequest, type ModelResponse } from "./model.ts";
+import { PASSING_QUIRKS, type Quirk, quirkNamedIn, requestBody } from "./request.ts";
+import { withoutThinking } from "./think.ts";
+
+type ModelOptions = EndpointOptions & {
+  name: string;
+  /** More fields for each request's body, sent as given. */
+  params: Record<string, unknown>;
+  /** Further attempts after the first, for faults that may pass. */
+  retries: number;
+  /** For a server that never sends a finish reason. A stream that it cuts off then passes for a whole answer. */
+  finishReasonOptional?: boolean;
+};
+
+const LONGEST_WAIT = MINUTE;
+const LONGEST_MESSAGE = 300;
+
+export function createModel(options: ModelOptions): Model {
+  const exchange = connect(options);
+  const knownQuirks = new Set<Quirk>();
+
+  return async (request) => {
+    const quirks = new Set(knownQuirks);
+    const show = onChange(request.onText);
+    for (let retried = 0; ; ) {
+      request.signal.throwIfAborted();
+      try {
+        const assembler = await receive(exchange(requestBody(options, request, quirks), request.signal), show);
+        request.signal.throwIfAborted();
+        const response = responseOf(assembler, options);
+        for (const quirk of quirks) if (!PASSING_QUIRKS.includes(quirk)) knownQuirks.add(quirk);
+        show(response.text);
+        return response;
+      } catch (failure) {
+        request.signal.throwIfAborted();
+        if (!(failure instanceof Failure)) throw failure;
+        const quirk = quirkNamedIn(failure.hints.complaint ?? "");
+        if (quirk && !quirks.has(quirk)) {
+          quirks.add(quirk);
+          continue;
+        }
+        const wait = waitAfter(failure, retried++, options.clock.now());
+        const givesUp = !failure.hints.transient || retried > options.retries || wait > LONGEST_WAIT;
+        if (givesUp) throw publicError(failure, options.apiKey);
+        show("");
+        await pause(options.clock, wait, request.signal);
+      }
+    }
+  };
+}
+
+function onChange(onText: ModelRequest["onText"]): (text: string) => void {
+  let shown = "";
+  return (text) => {
+    if (text !== shown) onText?.(text);
+    shown = text;
+  };
+}
+
+async function receive(chunks: AsyncIterable<Record<string, unknown>>, show: (text: string) => void) {
+  const assembler = new Assembler();
+  try {
+    for await (const chunk of chunks) {
+      assembler.add(chunk);
+      show(withoutThinking(assembler.content, false));
+    }
+  } catch (error) {
+    // Only the usage figures follow a finish reason, and they are not worth a second attempt.
+    const answered = assembler.finishReason && error instanceof Failure && error.hints.transient;
+    if (!answered) throw error;
+  }
+  return assembler;
+}
+
+function responseOf(assembler: Assembler, { params, finishReasonOptional }: ModelOptions): ModelResponse {
+  const { usage, content, finishReason } = assembler;
+  const cutOff = reachedOutputLimit(finishReason || (finishReasonOptional ? "stop" : ""));
+  if (cutOff && usage && ranOutOfWindow(usage, params)) throw windowFull();
+  return { message: assembler.message(cutOff), text: withoutThinking(content, !cutOff), usage, cutOff };
+}
+
+/** DashScope reports a full window as the output limit, reached after next to nothing on a long prompt. */
+function ranOutOfWindow(usage: { prompt: number; completion: number }, params: Record<string, unknown>): boolean {
+  const limit = Number(params.max_tokens ?? params.max_completion_tokens ?? Number.POSITIVE_INFINITY);
+  return usage.prompt >= 2000 && usage.completion < Math.min(16, limit);
+}
+
+/** What Retry-After asks for, in seconds or as a date; otherwise 2, 4, 8 seconds and so on. */
+function waitAfter({ hints: { retryAfter } }: Failure, retried: number, now: number): number {
+  const backoff = Math.min(2 * SECOND * 2 ** retried, LONGEST_WAIT);
+  if (!retryAfter) return backoff;
+  const asked = Number.isNaN(Number(retryAfter)) ? Date.parse(retryAfter) - now : Number(retryAfter) * SECOND;
+  return Number.isNaN(asked) ? backoff : Math.max(asked, 0);
+}
+
+/** Servers quote the key that they refuse, so this masks it and keeps no cause. */
+function publicError(failure: Failure, apiKey: string): ModelError {
+  const key = apiKey.trim();
+  // A dummy such as "x" is no secret, and masking it would garble the words around it.
+  const masked = key.length > 3 ? failure.message.replaceAll(key, "[key]") : failure.message;
+  const line = masked.replace(/\s+/g, " ").trim();
+  const short = line.length > LONGEST_MESSAGE ? `${wellFormed(line.slice(0, LONGEST_MESSAGE))}…` : line;
+  return new ModelError(failure.problem, short);
+}

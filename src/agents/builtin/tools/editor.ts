@@ -1,0 +1,114 @@
+/** The `str_replace_editor` tool. It works through the Files port, so it reaches only what the agent may. */
+import { z } from "zod";
+import { FileError, type Files } from "../../../sandbox/sandbox.ts";
+import { type Edit, insertLines, replaceOnce } from "./editor/edits.ts";
+import type { UndoLog } from "./editor/undo.ts";
+import { viewAround, viewFile, viewFolder } from "./editor/view.ts";
+import { defineTool, type Tool } from "./tool.ts";
+
+export { UndoLog } from "./editor/undo.ts";
+
+const LARGEST_FILE = 16 * 1024 * 1024;
+
+// Models send null for an argument that they mean to leave out, and quote numbers and lists.
+const optional = <Schema extends z.ZodType>(schema: Schema, read = (value: unknown) => value) =>
+  z.preprocess((value) => read(value) ?? undefined, schema.optional()).optional();
+
+function unquote(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(unquote);
+  if (typeof value !== "string") return value;
+  try {
+    return value.trim() ? unquote(JSON.parse(value)) : undefined;
+  } catch {
+    return value;
+  }
+}
+
+const lineNumber = z.number().refine(Number.isInteger, "Expected a whole number").meta({ type: "integer" });
+
+const args = z.object({
+  command: z.enum(["view", "create", "str_replace", "insert", "undo_edit"]),
+  path: z.string().min(1).describe("Absolute, or relative to the workspace"),
+  view_range: optional(z.array(lineNumber).max(2), unquote).describe("view: [first, last] line, from 1; -1 is the end"),
+  file_text: optional(z.string()).describe("create: the whole content"),
+  old_str: optional(z.string()).describe("str_replace: exact text that occurs once"),
+  new_str: optional(z.string()).describe("str_replace, insert: the new text"),
+  insert_line: optional(lineNumber, unquote).describe("insert: after this line; 0 is the top"),
+});
+
+type Args = z.output<typeof args>;
+
+export function editorTool(files: Files, undo: UndoLog): Tool {
+  return defineTool({
+    name: "str_replace_editor",
+    description:
+      "View a text file with line numbers, or list a directory. Create or overwrite a file, replace text in it, " +
+      "insert lines, or undo your last edit to it.",
+    args,
+    title: ({ command, path }) => `${command} ${path.replace(/\s+/g, " ")}`,
+    run: async (input) => ({ output: await perform(input, files, undo), ok: true }),
+  });
+}
+
+async function perform(input: Args, files: Files, undo: UndoLog): Promise<string> {
+  const { command, path } = input;
+  const need = <Key extends keyof Args>(key: Key) => input[key] ?? missing(command, key);
+  switch (command) {
+    case "view":
+      return view(files, path, input.view_range ?? []);
+    case "create":
+      return create(files, undo, path, Buffer.from(need("file_text")));
+    case "str_replace":
+      return edit(files, undo, path, (file) => replaceOnce(file, need("old_str"), input.new_str ?? ""));
+    case "insert":
+      return edit(files, undo, path, (file) => insertLines(file, need("insert_line"), need("new_str")));
+    case "undo_edit":
+      return undoEdit(files, undo, path);
+  }
+}
+
+function missing(command: string, argument: string): never {
+  throw new Error(`${command} needs ${argument}.`);
+}
+
+async function view(files: Files, path: string, range: number[]): Promise<string> {
+  try {
+    return viewFile(await files.read(path, LARGEST_FILE), range);
+  } catch (error) {
+    if (!(error instanceof FileError)) throw error;
+    if (error.problem === "is_folder") return viewFolder(await files.list(path, 2));
+    if (error.problem === "too_large") throw new Error(`${path} is too large to view. Use head, tail or grep.`);
+    throw error;
+  }
+}
+
+async function create(files: Files, undo: UndoLog, path: string, content: Buffer): Promise<string> {
+  const before = await readIfThere(files, path);
+  await files.write(path, content);
+  undo.record(path, before, content);
+  return `${before ? "Overwrote" : "Created"} ${path} (${content.length} bytes).`;
+}
+
+async function edit(files: Files, undo: UndoLog, path: string, change: (file: Buffer) => Edit): Promise<string> {
+  const before = await files.read(path, LARGEST_FILE);
+  const { content, line } = change(before);
+  await files.write(path, content);
+  undo.record(path, before, content);
+  return `Edited ${path}. Around the change:\n${viewAround(content, line)}`;
+}
+
+async function undoEdit(files: Files, undo: UndoLog, path: string): Promise<string> {
+  const before = undo.previous(path, await readIfThere(files, path));
+  await (before ? files.write(path, before) : files.remove(path));
+  undo.forgetLast(path);
+  return before ? `Undid the last edit to ${path}.` : `Removed ${path}, which the last edit created.`;
+}
+
+async function readIfThere(files: Files, path: string): Promise<Buffer | undefined> {
+  try {
+    return await files.read(path, LARGEST_FILE);
+  } catch (error) {
+    if (error instanceof FileError && error.problem === "missing") return undefined;
+    throw error;
+  }
+}
