@@ -1,0 +1,49 @@
+/** Points on which Lark's documentation is silent, or tenants differ. A client should survive every setting. */
+export interface Quirks {
+  /** Refusals come with HTTP 200 instead of 4xx. */
+  errorsUnderHttp200: boolean;
+  /** What becomes of streamed text once a card's ten minutes are up. */
+  streamAfterTimeout: "refuse" | "ignore";
+  /** E-mail addresses and phone numbers are refused with 230028, in CardKit calls too. */
+  audit: boolean;
+  /** A refused CardKit call still uses up its `sequence`. */
+  failedCallUsesSequence: boolean;
+  /** The answer to a message `uuid` that was used within the hour. */
+  repeatedUuid: "same_message" | "error";
+  /** Whether a message that was sent by `card_id` can be patched. */
+  patchEntityMessage: boolean;
+  /** Whether an event that found no client connected is tried again. */
+  redeliver: boolean;
+  /** Whether the app subscribes to button clicks. */
+  cardCallbacks: boolean;
+  /** Calls allowed in a calendar month, not counting tokens and the long connection. 0 means used up. */
+  monthlyQuota: number;
+  /** Whether calls per second and per minute are limited. */
+  rateLimits: boolean;
+  /** What "30 KB" means for a card or post. */
+  maxCardBytes: number;
+  /** Whether sizes are measured after the content is escaped into the request's JSON. */
+  sizeAfterEscaping: boolean;
+  /** Events larger than this travel as several frames. */
+  fragmentBytes: number;
+}
+
+export const DEFAULT_QUIRKS: Quirks = {
+  errorsUnderHttp200: false,
+  streamAfterTimeout: "refuse",
+  audit: false,
+  failedCallUsesSequence: false,
+  repeatedUuid: "same_message",
+  patchEntityMessage: false,
+  redeliver: true,
+  cardCallbacks: true,
+  monthlyQuota: Number.POSITIVE_INFINITY,
+  rateLimits: true,
+  maxCardBytes: 30_000,
+  sizeAfterEscaping: false,
+  fragmentBytes: 32_768,
+};
+
+export function sizeOf(content: string, quirks: Quirks): number {
+  return Buffer.byteLength(quirks.sizeAfterEscaping ? JSON.stringify(content) : content);
+}
