@@ -2,6 +2,8 @@
 
 const OPEN = "<think>";
 const CLOSE = "</think>";
+/** Reasoning is not tidy Markdown, so within a block only a tag with backticks of its own is a mention. */
+const BLOCK_END = /(?<!\s`)<\/think>|<\/think>(?!`)/;
 
 /**
  * The answer within `content`. A block opens at the start of a line, or was opened by the chat template, in which
@@ -20,7 +22,7 @@ export function withoutThinking(content: string, complete: boolean): string {
     if (tag[0] === CLOSE) answer = opened ? before + CLOSE : "";
     else if (!/(^|\n)[ \t]*$/.test(before)) answer = before + OPEN;
     else {
-      const end = /(?<!`)<\/think>|<\/think>(?!`)/.exec(rest);
+      const end = BLOCK_END.exec(rest);
       if (!end && complete && before.trim()) return (before + OPEN + rest).trim();
       answer = before;
       rest = end ? rest.slice(end.index + CLOSE.length) : "";
