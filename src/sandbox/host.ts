@@ -1,5 +1,6 @@
 /** The deployment that is simply this machine: commands and files have the reach of the user who runs larkline. */
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { SetupError } from "../errors.ts";
 import { variable } from "../process/find-program.ts";
 import type { Spawner } from "../process/spawner.ts";
@@ -11,6 +12,9 @@ export type HostOptions = ShellSettings & { spawner: Spawner; workspaces: string
 
 export function hostDeployment({ spawner, workspaces, ...settings }: HostOptions): Deployment {
   const everything = new HostFiles(workspaces);
+  // Spawning blocks for a few milliseconds. One for each turn of the event loop keeps a burst from holding up the rest.
+  let lastTurn = Promise.resolve();
+  const nextTurn = () => (lastTurn = lastTurn.then(() => setImmediate()));
   return {
     files: everything,
     workspaces,
@@ -20,6 +24,7 @@ export function hostDeployment({ spawner, workspaces, ...settings }: HostOptions
       const shell = new Shell(async () => {
         const bash = findBash(spawner);
         await files.makeFolder(".");
+        await nextTurn();
         return spawner.spawn([bash, "--noprofile", "--norc", "-s"], { cwd, env: { PWD: cwd } });
       }, settings);
       return { files, run: (command, limits) => shell.run(command, limits), close: () => shell.close() };
