@@ -1,13 +1,12 @@
 // What every HTTP call passes through: routing, the record, faults, the token, scopes, rates and the envelope.
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { buffer } from "node:stream/consumers";
 import { pause, SECOND, systemClock } from "../../clock.ts";
 import { messageOf } from "../../errors.ts";
 import type { Call, Calls, Failure } from "../calls.ts";
-import { type Json, objectOf, parseJson } from "../json.ts";
 import { Refusal } from "../refusal.ts";
 import { SCOPES } from "../scopes.ts";
 import { newId, type World } from "../world.ts";
+import { readBody } from "./body.ts";
 import { endpointLimitHeaders, type Rates } from "./rates.ts";
 import { RawAnswer, type Request, type Route } from "./route.ts";
 import type { Tokens } from "./tokens.ts";
@@ -99,19 +98,6 @@ function missingScope(world: World, scopes: string[]): Refusal {
   const msg = `Access denied. One of the following scopes is required: [${scopes.join(", ")}]. Apply at ${link}`;
   const permission_violations = scopes.map((subject) => ({ type: "action_scope_required", subject }));
   return new Refusal(99991672, msg, { error: { permission_violations } });
-}
-
-/** A body that cannot be read counts as empty, and so fails for its missing parameters. */
-async function readBody(incoming: IncomingMessage): Promise<Json> {
-  const bytes = await buffer(incoming);
-  const type = incoming.headers["content-type"] ?? "";
-  if (type.startsWith("application/json")) return objectOf(parseJson(bytes.toString()));
-  if (!type.startsWith("multipart/form-data")) return {};
-  const form = await new Response(bytes, { headers: { "content-type": type } }).formData().catch(() => []);
-  const body: Json = {};
-  for (const [name, value] of form)
-    body[name] = typeof value === "string" ? value : Buffer.from(await value.arrayBuffer());
-  return body;
 }
 
 function write(response: ServerResponse, { body, status, headers }: RawAnswer): void {

@@ -24,7 +24,7 @@ type Client = { socket: WebSocket; silent: boolean; awaited: Map<string, (answer
 
 export class Connections {
   readonly acks: Ack[] = [];
-  private readonly server = new WebSocketServer({ noServer: true, clientTracking: false });
+  private readonly server = new WebSocketServer({ noServer: true });
   private readonly clients = new Set<Client>();
   private readonly tickets = new Set<string>();
   private readonly clientConfig: Json;
@@ -94,10 +94,8 @@ export class Connections {
   }
 
   drop(): void {
-    for (const client of this.clients) {
-      client.socket.terminate();
-      this.forget(client);
-    }
+    for (const socket of this.server.clients) socket.terminate();
+    for (const client of this.clients) this.forget(client);
   }
 
   silence(): void {
@@ -106,7 +104,11 @@ export class Connections {
 
   private accept(socket: WebSocket): void {
     const client: Client = { socket, silent: false, awaited: new Map() };
-    this.clients.add(client);
+    // A client counts from its first ping: the SDK loses a frame that arrives together with the handshake's answer.
+    socket.once("message", () => {
+      if (socket.readyState === socket.OPEN) this.clients.add(client);
+      this.world.changed();
+    });
     socket.on("message", (bytes) => this.receive(client, Buffer.isBuffer(bytes) ? decodeFrame(bytes) : undefined));
     socket.on("error", () => socket.terminate());
     socket.on("close", () => this.forget(client));
