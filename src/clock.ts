@@ -33,3 +33,8 @@ export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
+
+/** The wait before another try: half a second after the first failure, doubling up to `longest`, less up to half for jitter. */
+export function backoff(failures: number, longest: number): number {
+  return Math.min(longest, 500 * 2 ** failures) * (1 - Math.random() / 2);
+}

@@ -1,0 +1,77 @@
+/** The nouns of a chat, as every layer above Lark's wire sees them. */
+
+export type Language = "en" | "zh";
+
+export type ChatType = "p2p" | "group";
+
+/** A direct chat, a group, or one thread in a group. */
+export type Conversation = {
+  key: string;
+  chatId: string;
+  chatType: ChatType;
+  threadId?: string;
+  language: Language;
+  /** The agent chosen with /agent. */
+  agent?: string;
+  /** The folder chosen with /cd. */
+  folder?: string;
+};
+
+export type Message = {
+  id: string;
+  chatId: string;
+  chatType: ChatType;
+  threadId?: string;
+  /** The first message of its thread. */
+  rootId?: string;
+  quotedId?: string;
+  senderId: string;
+  sentAt: number;
+  /** Lark's `message_type`. */
+  type: string;
+  /** What the person wrote, without their mention of the bot. */
+  text: string;
+  attachments: Attachment[];
+  /** Sent in a direct chat, or with a mention of the bot. */
+  addressed: boolean;
+  /** Files and forwards sent just before this message, which share its turn. */
+  earlier?: Message[];
+  /** Set on a message that larkline made itself, such as a retry: the real message to answer under. */
+  originId?: string;
+};
+
+export type Attachment = { kind: "image" | "file" | "audio" | "video"; key: string; name?: string };
+
+/** A button is a chat command that was typed for you: pressing it runs `command` with the presser's rights. */
+export type Button = { label: string; command: string; style?: "primary" | "danger" };
+
+export type Click = { personId: string; chatId: string; messageId: string; conversationKey?: string; command: string };
+
+/** Where a reply goes. */
+export type Address = {
+  /** A chat id, or a person's open_id for their direct chat. */
+  to: string;
+  /** Messages to reply under, best first. If all are gone, the reply goes to the chat itself. */
+  under: string[];
+  inThread: boolean;
+  conversationKey?: string;
+  language: Language;
+};
+
+export function conversationKeyOf(message: Pick<Message, "chatId" | "chatType" | "threadId">): string {
+  return message.chatType === "group" && message.threadId ? `${message.chatId}.${message.threadId}` : message.chatId;
+}
+
+export function addressOf(message: Message, language: Language): Address {
+  return {
+    to: message.chatId,
+    under: [message.originId ?? message.id, ...(message.rootId ? [message.rootId] : [])],
+    inThread: message.threadId !== undefined,
+    conversationKey: conversationKeyOf(message),
+    language,
+  };
+}
+
+export function directAddress(personId: string, language: Language): Address {
+  return { to: personId, under: [], inThread: false, language };
+}

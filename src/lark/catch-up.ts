@@ -1,0 +1,102 @@
+/**
+ * Finds in Lark's history what no event told us: after each connect, and for a while after a conversation was
+ * active. What it finds goes through the same inbox as an event, so finding a message twice does no harm.
+ */
+import type { Message } from "../chat.ts";
+import { backoff, type Clock, DAY, HOUR, MINUTE, pause } from "../clock.ts";
+import { messageOf } from "../errors.ts";
+import type { Log } from "../log.ts";
+import type { Conversations } from "../store/conversations.ts";
+import type { LarkApi } from "./api.ts";
+import { problemOf } from "./errors.ts";
+import type { Identity } from "./transport.ts";
+import { type ListedMessage, messageFromHistory } from "./wire.ts";
+
+/** The waits between sweeps of a conversation, from the last message in it. */
+const SWEEPS = [MINUTE, 4 * MINUTE, 25 * MINUTE, 2 * HOUR];
+
+/** History is read no further back than this, which is well inside the time that the inbox remembers a message. */
+const HORIZON = 14 * DAY;
+
+/** A message can show in history a moment after a later one does, so each read overlaps the last. */
+const OVERLAP = MINUTE;
+
+const ATTEMPTS = 6;
+
+type Parts = {
+  api: LarkApi;
+  identity: Identity;
+  conversations: Conversations;
+  clock: Clock;
+  log: Log;
+  signal: AbortSignal;
+  receive(message: Message): void;
+};
+
+export class CatchUp {
+  private readonly sweeps = new Map<string, () => void>();
+
+  constructor(private readonly parts: Parts) {
+    parts.signal.addEventListener("abort", () => {
+      for (const cancel of this.sweeps.values()) cancel();
+    });
+  }
+
+  /** Reads every chat that we know, and every thread that was active within the horizon. The promises never reject. */
+  readAll(): { key: string; done: Promise<void> }[] {
+    const { conversations, clock } = this.parts;
+    return conversations
+      .all()
+      .filter((conversation) => !conversation.threadId || clock.now() - conversation.activeAt < HORIZON)
+      .map(({ key }) => ({ key, done: this.readPatiently(key) }));
+  }
+
+  /** Starts this conversation's sweeps afresh. */
+  noteActivity(key: string, round = 0): void {
+    this.sweeps.get(key)?.();
+    this.sweeps.delete(key);
+    const wait = SWEEPS[round];
+    if (wait === undefined || this.parts.signal.aborted) return;
+    const sweep = () => {
+      this.noteActivity(key, round + 1);
+      if (this.parts.api.meter.allowance() === "all") void this.readPatiently(key);
+    };
+    this.sweeps.set(key, this.parts.clock.after(wait, sweep));
+  }
+
+  /** Fetches the newest page, and older ones until it meets what was read before; hands the messages on oldest first. */
+  async read(key: string): Promise<void> {
+    const { api, identity, conversations, clock, signal, receive } = this.parts;
+    const conversation = conversations.require(key);
+    const since = Math.max(conversation.readUpTo, clock.now() - HORIZON);
+    const items: ListedMessage[] = [];
+    let next: string | undefined;
+    do {
+      const page = await api.listMessages(conversation, next, signal);
+      items.push(...page.items.filter((item) => item.create_time >= since));
+      next = page.items.some((item) => item.create_time < since) ? undefined : page.next;
+    } while (next);
+
+    signal.throwIfAborted();
+    for (const item of items.toReversed()) {
+      const message = messageFromHistory(item, conversation, [identity.botId, identity.appId]);
+      if (message) receive(message);
+    }
+    conversations.markRead(key, (items[0]?.create_time ?? 0) - OVERLAP);
+  }
+
+  private async readPatiently(key: string): Promise<void> {
+    const { clock, log, signal } = this.parts;
+    for (let attempt = 1; !signal.aborted; attempt++) {
+      try {
+        return await this.read(key);
+      } catch (error) {
+        const problem = problemOf(error);
+        if (signal.aborted || problem === "scope") return; // A missing scope has been logged once already.
+        if (problem !== "passing" || attempt === ATTEMPTS)
+          return log.warn(`Could not read the history of ${key}: ${messageOf(error)}`);
+        await pause(clock, backoff(attempt - 1, MINUTE), signal);
+      }
+    }
+  }
+}

@@ -1,0 +1,99 @@
+/** Keeps one connection to Lark open for ever, and hands on what it hears. */
+import { ZodError } from "zod";
+import type { Click, Message } from "../chat.ts";
+import { backoff, type Clock, pause, SECOND } from "../clock.ts";
+import { messageOf } from "../errors.ts";
+import type { Log } from "../log.ts";
+import type { EventType, Transport } from "./transport.ts";
+import { clickFromEvent, joinedEvent, messageFromEvent, recalledEvent } from "./wire.ts";
+
+export type ClickAnswer = { toast: string; ok: boolean; card?: object };
+
+export type Hearer = {
+  /** Called each time that the connection is up again. */
+  connected(): void;
+  /** Must store the message before it returns, or throw. */
+  message(message: Message): void;
+  click(click: Click): Promise<ClickAnswer | undefined>;
+  recalled(messageId: string): void;
+  joined(chatId: string, addedBy: string | undefined): void;
+};
+
+export type ConnectionStatus = { state: "connecting" | "connected" | "reconnecting"; since: number; problem?: string };
+
+/** A connection that lasted this long was sound, so its end starts the backoff afresh. */
+const STEADY = 5 * SECOND;
+
+export class Connection {
+  status: ConnectionStatus;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly botId: string,
+    private readonly clock: Clock,
+    private readonly log: Log,
+  ) {
+    this.status = { state: "connecting", since: clock.now() };
+  }
+
+  /** Resolves only once `signal` has aborted. */
+  async keepOpen(hearer: Hearer, signal: AbortSignal): Promise<void> {
+    const { clock, log } = this;
+    for (let failures = 0; !signal.aborted; failures++) {
+      const ready = () => {
+        this.status = { state: "connected", since: clock.now() };
+        log.info("Connected to Lark.");
+        hearer.connected();
+      };
+      try {
+        await this.transport.listen({ ready, event: (type, body) => this.hear(hearer, type, body) }, signal);
+      } catch (error) {
+        const wasUp = this.status.state === "connected";
+        if (wasUp && clock.now() - this.status.since > STEADY) failures = 0;
+        this.status = {
+          state: "reconnecting",
+          since: wasUp ? clock.now() : this.status.since,
+          problem: messageOf(error),
+        };
+        // However often it drops, a connection that did come up is tried again within 3 s.
+        const wait = backoff(failures, wasUp ? 2.5 * SECOND : 30 * SECOND);
+        log.warn(`No connection to Lark: ${messageOf(error)}. Trying again in ${(wait / SECOND).toFixed(1)} s.`);
+        await pause(clock, wait, signal);
+      }
+    }
+  }
+
+  private async hear(hearer: Hearer, type: EventType, body: unknown): Promise<unknown> {
+    try {
+      return await this.handOn(hearer, type, body);
+    } catch (error) {
+      if (error instanceof ZodError) return this.log.warn(`Ignored a ${type} event of an unknown shape.`);
+      this.log.error(
+        `Could not store a ${type} event, so it was not acknowledged and Lark will send it again: ${messageOf(error)}`,
+      );
+      throw error;
+    }
+  }
+
+  private async handOn(hearer: Hearer, type: EventType, body: unknown): Promise<unknown> {
+    switch (type) {
+      case "im.message.receive_v1": {
+        const message = messageFromEvent(body, this.botId);
+        return message && hearer.message(message);
+      }
+      case "im.message.recalled_v1":
+        return hearer.recalled(recalledEvent.parse(body).message_id);
+      case "im.chat.member.bot.added_v1": {
+        const event = joinedEvent.parse(body);
+        return hearer.joined(event.chat_id, event.operator_id?.open_id);
+      }
+      case "card.action.trigger": {
+        const click = clickFromEvent(body);
+        const answer = click && (await hearer.click(click));
+        if (!answer) return {};
+        const toast = { type: answer.ok ? "success" : "warning", content: answer.toast };
+        return { toast, card: answer.card && { type: "raw", data: answer.card } };
+      }
+    }
+  }
+}

@@ -1,0 +1,59 @@
+/** Lark's codes, sorted by what can be done about them. */
+
+export type LarkProblem =
+  | "passing" // Try the same call again later. It may have taken effect.
+  | "token"
+  | "quota" // The month's calls are used up.
+  | "scope"
+  | "gone" // The message to reply to, or to edit, was recalled or deleted.
+  | "audit" // The text holds an e-mail address or a phone number.
+  | "shut_out" // Nothing can be said in this chat.
+  | "refused"; // Not this content in this form.
+
+const CODES: Record<Exclude<LarkProblem, "refused">, readonly number[]> = {
+  // Rate limits, "still being sent", a click in progress, and internal errors.
+  passing: [99991400, 230020, 230049, 200810, 300120],
+  token: [99991661, 99991663, 99991665, 99991671],
+  quota: [99991403],
+  scope: [99991672, 99991679, 230027],
+  gone: [230011, 230110, 230019, 230050, 230111, 99992354],
+  audit: [230028],
+  shut_out: [230002, 230006, 230013, 230018, 230029, 230035, 230053, 232009, 99991401, 99991662, 99991673],
+};
+
+/** Code 230099 covers every card that cannot be built. Only its wording tells these two apart. */
+const CARD_NOT_READY = /card action is lock|cardid is invalid/i;
+
+export class LarkError extends Error {
+  override name = "LarkError";
+  readonly problem: LarkProblem;
+  readonly code?: number;
+  readonly retryAfterMs?: number;
+  /** We stopped waiting, so the call may still take effect. */
+  readonly timedOut?: boolean;
+
+  /** With neither a code nor a status, the call got no answer. */
+  constructor(
+    reason: string,
+    details: { code?: number; status?: number; retryAfterMs?: number; timedOut?: boolean } = {},
+  ) {
+    super(details.code === undefined ? reason : `${reason} (Lark code ${details.code})`);
+    this.code = details.code;
+    this.retryAfterMs = details.retryAfterMs;
+    this.timedOut = details.timedOut;
+    this.problem = classify(reason, details.code, details.status);
+  }
+}
+
+function classify(reason: string, code?: number, status?: number): LarkProblem {
+  if (code === undefined) return status === 413 ? "refused" : "passing";
+  const known = Object.entries(CODES).find(([, codes]) => codes.includes(code));
+  if (known) return known[0] as LarkProblem;
+  return status === 429 || (status ?? 0) >= 500 || CARD_NOT_READY.test(reason) ? "passing" : "refused";
+}
+
+/** Anything that is not Lark's own word, such as a full disk, may pass too. */
+export function problemOf(error: unknown): LarkProblem {
+  if (!(error instanceof LarkError)) return "passing";
+  return error.problem === "token" ? "passing" : error.problem;
+}

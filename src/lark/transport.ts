@@ -1,0 +1,48 @@
+import type { Readable } from "node:stream";
+
+/** A way to reach Lark: raw calls, and a source of events. Calls reject with a LarkError, and are never retried here. */
+export interface Transport {
+  /** Rejects with a SetupError if the credentials are missing or wrong. */
+  identify(): Promise<Identity>;
+  /** Resolves to the response's `data`. */
+  call(request: LarkRequest): Promise<unknown>;
+  upload(
+    path: string,
+    fields: Record<string, string>,
+    file: { field: string; name: string; data: Buffer },
+  ): Promise<unknown>;
+  download(path: string, query: Record<string, string>): Promise<Readable>;
+  /** Opens one connection. Resolves when `signal` aborts, and rejects when the connection fails or ends by itself. */
+  listen(listener: Listener, signal: AbortSignal): Promise<void>;
+}
+
+export type Identity = {
+  appId: string;
+  botId: string;
+  botName?: string;
+  /** The person whom the credentials belong to, where the transport knows. */
+  userId?: string;
+};
+
+export type LarkRequest = {
+  method: "GET" | "POST" | "PUT" | "PATCH";
+  /** Below /open-apis, with a leading slash. */
+  path: string;
+  query?: Record<string, string>;
+  body?: object;
+};
+
+export const EVENT_TYPES = [
+  "im.message.receive_v1",
+  "im.message.recalled_v1",
+  "im.chat.member.bot.added_v1",
+  "card.action.trigger",
+] as const;
+
+export type EventType = (typeof EVENT_TYPES)[number];
+
+export type Listener = {
+  ready(): void;
+  /** `body` is Lark's `event` object. Returning acknowledges it, with the result as a click's answer; throwing does not. */
+  event(type: EventType, body: unknown): unknown;
+};

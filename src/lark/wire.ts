@@ -1,0 +1,117 @@
+/** The shapes in which Lark describes messages and events, and how they become ours. */
+import { z } from "zod";
+import type { ChatType, Click, Message } from "../chat.ts";
+import { type Mention, readContent } from "./content.ts";
+
+/** Lark leaves a field out, or sends it null or empty. */
+const maybe = z
+  .string()
+  .nullish()
+  .transform((value) => value || undefined);
+
+const person = z.object({ open_id: maybe });
+
+const mentions = z
+  .array(z.object({ key: z.string(), name: maybe, id: z.union([z.string(), person]).nullish() }))
+  .nullish()
+  .transform((list): Mention[] =>
+    (list ?? []).map(({ key, name, id }) => ({ key, name, id: typeof id === "string" ? id : id?.open_id })),
+  );
+
+const placed = {
+  message_id: z.string(),
+  root_id: maybe,
+  parent_id: maybe,
+  thread_id: maybe,
+  create_time: z.coerce.number(),
+  mentions,
+};
+
+const receivedEvent = z.object({
+  sender: z.object({ sender_id: person.nullish(), sender_type: maybe }),
+  message: z.object({
+    ...placed,
+    chat_id: z.string(),
+    chat_type: z.string(),
+    message_type: z.string(),
+    content: maybe,
+  }),
+});
+
+export const listedMessage = z.object({
+  ...placed,
+  msg_type: z.string(),
+  deleted: z.boolean().nullish(),
+  upper_message_id: maybe,
+  sender: z.object({ id: maybe, sender_type: maybe, sender_name: maybe }).nullish(),
+  body: z.object({ content: maybe }).nullish(),
+});
+export type ListedMessage = z.output<typeof listedMessage>;
+
+const clickEvent = z.object({
+  operator: z.object({ open_id: z.string() }),
+  context: z.object({ open_message_id: z.string(), open_chat_id: z.string() }),
+  action: z.object({ value: z.object({ command: z.string(), conversation: maybe }) }),
+});
+
+export const recalledEvent = z.object({ message_id: z.string() });
+export const joinedEvent = z.object({ chat_id: z.string(), operator_id: person.nullish() });
+
+/** Nothing, if no person sent it or it was recalled. Throws if it has not the shape of a message. */
+export function messageFromEvent(body: unknown, botId: string): Message | undefined {
+  const { sender, message } = receivedEvent.parse(body);
+  return messageFromHistory(
+    {
+      ...message,
+      msg_type: message.message_type,
+      upper_message_id: undefined,
+      sender: { id: sender.sender_id?.open_id, sender_type: sender.sender_type, sender_name: undefined },
+      body: { content: message.content },
+    },
+    { chatId: message.chat_id, chatType: message.chat_type === "p2p" ? "p2p" : "group" },
+    [botId],
+  );
+}
+
+/** History may name the bot by its app id, so `botIds` holds both. */
+export function messageFromHistory(
+  item: ListedMessage,
+  chat: { chatId: string; chatType: ChatType },
+  botIds: string[],
+): Message | undefined {
+  const senderId = item.sender?.sender_type === "user" ? item.sender.id : undefined;
+  if (!senderId || item.deleted || !item.body?.content || item.msg_type === "system") return undefined;
+  const isBot = (mention: Mention) => botIds.includes(mention.id ?? "");
+  return {
+    id: item.message_id,
+    chatId: chat.chatId,
+    chatType: chat.chatType,
+    threadId: item.thread_id,
+    rootId: item.thread_id && item.root_id,
+    // Within a thread, Lark gives every message the thread's first one as its parent.
+    quotedId: item.parent_id,
+    senderId,
+    sentAt: item.create_time,
+    type: item.msg_type,
+    ...readContent(
+      item.msg_type,
+      item.body.content,
+      item.mentions.map((mention) => (isBot(mention) ? { ...mention, name: "" } : mention)),
+    ),
+    addressed: chat.chatType === "p2p" || item.mentions.some(isBot),
+  };
+}
+
+/** Nothing, if the button is not one of ours. */
+export function clickFromEvent(body: unknown): Click | undefined {
+  const event = clickEvent.safeParse(body).data;
+  return (
+    event && {
+      personId: event.operator.open_id,
+      chatId: event.context.open_chat_id,
+      messageId: event.context.open_message_id,
+      conversationKey: event.action.value.conversation,
+      command: event.action.value.command,
+    }
+  );
+}

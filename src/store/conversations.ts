@@ -1,0 +1,88 @@
+import { type ChatType, type Conversation, conversationKeyOf, type Language } from "../chat.ts";
+import type { Database } from "./database.ts";
+
+type Row = {
+  key: string;
+  chat_id: string;
+  chat_type: ChatType;
+  thread_id: string | null;
+  language: Language;
+  agent: string | null;
+  folder: string | null;
+  active_at: number;
+  read_up_to: number;
+};
+
+export type KnownConversation = Conversation & {
+  activeAt: number;
+  /** Lark's history holds nothing older than this that we have not seen. Events never move it; only reading history does. */
+  readUpTo: number;
+};
+
+export class Conversations {
+  constructor(private readonly db: Database) {}
+
+  /** Notes activity at `at`. A new conversation begins there: what was said in it before is left alone. */
+  touch(
+    where: Pick<Conversation, "chatId" | "chatType" | "threadId">,
+    language: Language,
+    at: number,
+  ): KnownConversation {
+    const key = conversationKeyOf(where);
+    this.db.run(
+      `INSERT INTO conversations (key, chat_id, chat_type, thread_id, language, active_at, read_up_to)
+       VALUES (?, ?, ?, ?, ?, ?, ?)
+       ON CONFLICT DO UPDATE SET language = excluded.language, active_at = max(active_at, excluded.active_at)`,
+      key,
+      where.chatId,
+      where.chatType,
+      key === where.chatId ? null : (where.threadId ?? null),
+      language,
+      at,
+      at,
+    );
+    return this.require(key);
+  }
+
+  get(key: string): KnownConversation | undefined {
+    const row = this.db.get<Row>("SELECT * FROM conversations WHERE key = ?", key);
+    return row && fromRow(row);
+  }
+
+  require(key: string): KnownConversation {
+    const conversation = this.get(key);
+    if (!conversation) throw new Error(`The conversation ${key} is not in the database.`);
+    return conversation;
+  }
+
+  /** The most recently active first. */
+  all(): KnownConversation[] {
+    return this.db.all<Row>("SELECT * FROM conversations ORDER BY active_at DESC").map(fromRow);
+  }
+
+  markRead(key: string, upTo: number): void {
+    this.db.run("UPDATE conversations SET read_up_to = max(read_up_to, ?) WHERE key = ?", upTo, key);
+  }
+
+  setAgent(key: string, agent: string): void {
+    this.db.run("UPDATE conversations SET agent = ? WHERE key = ?", agent, key);
+  }
+
+  setFolder(key: string, folder: string | undefined): void {
+    this.db.run("UPDATE conversations SET folder = ? WHERE key = ?", folder ?? null, key);
+  }
+}
+
+function fromRow(row: Row): KnownConversation {
+  return {
+    key: row.key,
+    chatId: row.chat_id,
+    chatType: row.chat_type,
+    threadId: row.thread_id ?? undefined,
+    language: row.language,
+    agent: row.agent ?? undefined,
+    folder: row.folder ?? undefined,
+    activeAt: row.active_at,
+    readUpTo: row.read_up_to,
+  };
+}

@@ -1,0 +1,142 @@
+/** Opens the SQLite file, brings it up to date, and runs statements on it. */
+import { closeSync, openSync } from "node:fs";
+import { createRequire } from "node:module";
+import { messageOf, SetupError } from "../errors.ts";
+import { MIGRATIONS } from "./migrations.ts";
+
+type Value = string | number | null | Uint8Array;
+
+type Statement = {
+  run(...values: Value[]): { changes: number | bigint; lastInsertRowid: number | bigint };
+  get(...values: Value[]): unknown;
+  all(...values: Value[]): unknown[];
+};
+
+type Connection = { exec(sql: string): void; prepare(sql: string): Statement; close(): void };
+
+export class Database {
+  private readonly statements = new Map<string, Statement>();
+  private inTransaction = false;
+
+  private constructor(private readonly connection: Connection) {}
+
+  static open(file: string, { readOnly = false } = {}): Database {
+    if (!readOnly) closeSync(openSync(file, "a", 0o600));
+    const database = new Database(connect(file, readOnly));
+    try {
+      database.connection.exec("PRAGMA busy_timeout = 2000");
+      const version = database.checkedVersion(file);
+      if (!readOnly) database.upgrade(version);
+      return database;
+    } catch (error) {
+      database.close();
+      throw error instanceof SetupError ? error : cannotOpen(file, error);
+    }
+  }
+
+  run(sql: string, ...values: Value[]): { changes: number; id: number } {
+    const { changes, lastInsertRowid } = this.statement(sql).run(...values);
+    return { changes: Number(changes), id: Number(lastInsertRowid) };
+  }
+
+  get<Row>(sql: string, ...values: Value[]): Row | undefined {
+    return this.statement(sql).get(...values) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...values: Value[]): Row[] {
+    return this.statement(sql).all(...values) as Row[];
+  }
+
+  /** All or nothing, and safe from the death of this process. Inside another transaction, it joins that one. */
+  transaction<T>(work: () => T): T {
+    if (this.inTransaction) return work();
+    this.connection.exec("BEGIN IMMEDIATE");
+    this.inTransaction = true;
+    try {
+      const result = work();
+      this.connection.exec("COMMIT");
+      return result;
+    } catch (error) {
+      try {
+        this.connection.exec("ROLLBACK");
+      } catch {
+        // On a full disk, SQLite has rolled back already.
+      }
+      throw error;
+    } finally {
+      this.inTransaction = false;
+    }
+  }
+
+  /** A transaction that is safe from a power cut too, as is everything before it. It waits for the disk. */
+  durably<T>(work: () => T): T {
+    if (this.inTransaction) return work();
+    this.connection.exec("PRAGMA synchronous = FULL");
+    try {
+      return this.transaction(work);
+    } finally {
+      this.connection.exec("PRAGMA synchronous = NORMAL");
+    }
+  }
+
+  close(): void {
+    this.connection.close();
+  }
+
+  private statement(sql: string): Statement {
+    const statement = this.statements.get(sql) ?? this.connection.prepare(sql);
+    this.statements.set(sql, statement);
+    return statement;
+  }
+
+  private checkedVersion(file: string): number {
+    const version = this.get<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
+    if (version > MIGRATIONS.length) {
+      throw new SetupError(
+        `${file} was written by a newer larkline (format ${version}; this one reads up to ${MIGRATIONS.length}). It was left untouched.`,
+        "upgrade larkline, or point data_dir at another folder.",
+      );
+    }
+    const verdict = this.get<{ quick_check: string }>("PRAGMA quick_check(1)")?.quick_check;
+    if (verdict !== "ok") throw new Error(`malformed: ${verdict}`);
+    return version;
+  }
+
+  private upgrade(version: number): void {
+    this.connection.exec(
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
+    );
+    if (version === MIGRATIONS.length) return;
+    this.durably(() => {
+      for (const migration of MIGRATIONS.slice(version)) this.connection.exec(migration);
+      this.connection.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+    });
+  }
+}
+
+function connect(file: string, readOnly: boolean): Connection {
+  // Node 22's own SQLite warns that it is experimental, and its early releases lack full-text search.
+  const library = Number.parseInt(process.versions.node, 10) >= 24 ? "node:sqlite" : "@photostructure/sqlite";
+  const sqlite: { DatabaseSync: new (file: string, options: object) => Connection } = createRequire(import.meta.url)(
+    library,
+  );
+  try {
+    return new sqlite.DatabaseSync(file, { readOnly });
+  } catch (error) {
+    throw cannotOpen(file, error);
+  }
+}
+
+function cannotOpen(file: string, cause: unknown): SetupError {
+  const reason = messageOf(cause);
+  if (!/malformed|not a database/.test(reason)) {
+    return new SetupError(`Cannot open ${file}: ${reason}`, "check the folder's free space and permissions.", {
+      cause,
+    });
+  }
+  return new SetupError(
+    `${file} is damaged (${reason}). It was left untouched.`,
+    "restore a backup, or rescue it with sqlite3's .recover; to start empty, move it and its -wal file away.",
+    { cause },
+  );
+}

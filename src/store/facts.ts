@@ -1,0 +1,29 @@
+/** Small things worth keeping across restarts. The type below lists them all. */
+import type { Database } from "./database.ts";
+
+type Schema = {
+  /** Marks this data folder's processes and idempotency keys. */
+  installation: string;
+  /** When a stranger was last told that they have no access. */
+  [key: `refused:${string}`]: number;
+  /** By month, as 2026-01. */
+  [key: `usage:${string}`]: { calls: number; tokens: number };
+};
+
+export class Facts {
+  constructor(private readonly db: Database) {}
+
+  get<Key extends keyof Schema>(key: Key): Schema[Key] | undefined {
+    const row = this.db.get<{ value: string }>("SELECT value FROM facts WHERE key = ?", key);
+    return row && JSON.parse(row.value);
+  }
+
+  set<Key extends keyof Schema>(key: Key, value: Schema[Key]): Schema[Key] {
+    this.db.run("INSERT OR REPLACE INTO facts (key, value) VALUES (?, ?)", key, JSON.stringify(value));
+    return value;
+  }
+
+  delete(key: keyof Schema): void {
+    this.db.run("DELETE FROM facts WHERE key = ?", key);
+  }
+}

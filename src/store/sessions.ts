@@ -1,0 +1,88 @@
+/** A session is one agent's unbroken context in one workspace. /new starts another; /resume returns to one. */
+import type { Clock } from "../clock.ts";
+import type { Database } from "./database.ts";
+
+export type SessionOwner = { conversationKey: string; agent: string; workspace: string };
+
+export type Session = SessionOwner & {
+  id: number;
+  /** Whatever a coding agent needs to find its context again. */
+  token?: string;
+  /** The start of its first message. A session without one has not been used. */
+  title?: string;
+  usedAt: number;
+};
+
+type Row = Record<"conversation" | "agent" | "workspace", string> &
+  Record<"token" | "title", string | null> & { id: number; used_at: number };
+
+const OWNED = "conversation = ? AND agent = ? AND workspace = ?";
+const NEXT_CHOICE = "(SELECT coalesce(max(chosen), 0) + 1 FROM sessions WHERE conversation = ?)";
+
+export class Sessions {
+  constructor(
+    private readonly db: Database,
+    private readonly clock: Clock,
+  ) {}
+
+  current(owner: SessionOwner): Session {
+    return this.recent(owner, 1)[0] ?? this.start(owner);
+  }
+
+  start(owner: SessionOwner): Session {
+    const usedAt = this.clock.now();
+    const { id } = this.db.run(
+      `INSERT INTO sessions (conversation, agent, workspace, used_at, chosen) VALUES (?, ?, ?, ?, ${NEXT_CHOICE})`,
+      owner.conversationKey,
+      owner.agent,
+      owner.workspace,
+      usedAt,
+      owner.conversationKey,
+    );
+    return { ...owner, id, usedAt };
+  }
+
+  get(id: number): Session | undefined {
+    return this.select("id = ?", id)[0];
+  }
+
+  /** The current one first. */
+  recent(owner: SessionOwner, limit: number): Session[] {
+    return this.select(
+      `${OWNED} ORDER BY chosen DESC LIMIT ?`,
+      owner.conversationKey,
+      owner.agent,
+      owner.workspace,
+      limit,
+    );
+  }
+
+  choose(session: Session): void {
+    this.db.run(`UPDATE sessions SET chosen = ${NEXT_CHOICE} WHERE id = ?`, session.conversationKey, session.id);
+  }
+
+  use(id: number, title: string): void {
+    this.db.run(
+      "UPDATE sessions SET used_at = ?, title = coalesce(title, ?) WHERE id = ?",
+      this.clock.now(),
+      JSON.stringify(title),
+      id,
+    );
+  }
+
+  setToken(id: number, token: string | undefined): void {
+    this.db.run("UPDATE sessions SET token = ? WHERE id = ?", token ?? null, id);
+  }
+
+  private select(where: string, ...values: (string | number)[]): Session[] {
+    return this.db.all<Row>(`SELECT * FROM sessions WHERE ${where}`, ...values).map((row) => ({
+      id: row.id,
+      conversationKey: row.conversation,
+      agent: row.agent,
+      workspace: row.workspace,
+      token: row.token ?? undefined,
+      title: row.title === null ? undefined : JSON.parse(row.title),
+      usedAt: row.used_at,
+    }));
+  }
+}

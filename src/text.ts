@@ -1,0 +1,54 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+
+/** At most `max` UTF-16 units, with an ellipsis if any were cut. Never cuts a character in two. */
+export function shorten(text: string, max: number): string {
+  return text.length <= max ? text : `${text.slice(0, max - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
+export function oneLine(text: string, max: number): string {
+  return shorten(
+    text
+      .slice(0, max * 4)
+      .replace(/\s+/g, " ")
+      .trim(),
+    max,
+  );
+}
+
+/** A Markdown code block that `code` cannot break out of. */
+export function fenced(code: string, language = ""): string {
+  const longest = (code.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${code.replace(/\n$/, "")}\n${fence}`;
+}
+
+/** An id as a file name that cannot leave its folder. */
+export function idAsFileName(id: string): string {
+  return id.replace(/[^A-Za-z0-9_-]/g, "_");
+}
+
+export function expandHome(path: string): string {
+  return /^~($|[\\/])/.test(path) ? join(homedir(), path.slice(1)) : path;
+}
+
+/** Reads a file that a person saved: UTF-8, UTF-16 with a byte order mark, or else GBK as older Windows editors write. */
+export function decodeText(bytes: Uint8Array): string {
+  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
+  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
+  let text: string;
+  try {
+    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    text = new TextDecoder("gb18030").decode(bytes);
+  }
+  return text.replace(/\r\n?/g, "\n");
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
