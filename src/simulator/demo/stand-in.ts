@@ -1,0 +1,73 @@
+/** Serves the rules in rules.ts as a streaming OpenAI-compatible endpoint. It keeps no state between requests. */
+import { randomUUID } from "node:crypto";
+import type { ServerResponse } from "node:http";
+import { z } from "zod";
+import { pause, systemClock } from "../../clock.ts";
+import { checked, MEGABYTE, Refusal, readJson, serve } from "./http.ts";
+import { nextMove, type ToolCall } from "./rules.ts";
+
+// Text is slowed down, so that it can be seen streaming.
+const PIECE = /.{1,12}/gsu;
+const PIECE_MS = 40;
+
+const parts = z.array(z.object({ text: z.string().optional() }));
+const content = z.union([z.string(), parts.transform((all) => all.flatMap(({ text }) => text ?? []).join("\n"))]);
+const completionRequest = z.object({
+  messages: z.array(z.object({ role: z.string(), content: content.nullish() })),
+  tools: z.array(z.object({ function: z.object({ name: z.string() }) })).default([]),
+  stream: z.literal(true, "The stand-in only streams"),
+});
+
+export async function startStandIn(): Promise<{ baseUrl: string; close(): Promise<void> }> {
+  const server = await serve(0, async (request, response) => {
+    if (request.method !== "POST" || request.url !== "/v1/chat/completions") {
+      throw new Refusal(404, "The stand-in serves only POST /v1/chat/completions.");
+    }
+    const { messages, tools } = checked(completionRequest, await readJson(request, 64 * MEGABYTE));
+    const asked = messages.findLastIndex(({ role }) => role === "user");
+    const results = messages.slice(asked + 1).filter(({ role }) => role === "tool");
+    const move = nextMove(
+      ownWords(messages[asked]?.content ?? ""),
+      tools.map((tool) => tool.function.name),
+      results.map((result) => result.content ?? ""),
+    );
+    await stream(response, move, roughTokens(messages));
+  });
+  return { baseUrl: `${server.origin}/v1`, close: server.close };
+}
+
+/** What follows the last context block: quoted material comes before it, and must never be taken for an order. */
+function ownWords(message: string): string {
+  return message.replace(/^.*<\/context>/s, "").trim();
+}
+
+function roughTokens(value: unknown): number {
+  return Math.ceil(Buffer.byteLength(JSON.stringify(value)) / 4);
+}
+
+async function stream(response: ServerResponse, move: ToolCall | string, promptTokens: number): Promise<void> {
+  const created = Math.floor(systemClock.now() / 1000);
+  const head = { id: `chatcmpl-${randomUUID()}`, object: "chat.completion.chunk", created, model: "stand-in" };
+  const write = (chunk: object) => response.write(`data: ${JSON.stringify({ ...head, ...chunk })}\n\n`);
+  const say = (delta: object, reason?: string) =>
+    write({ choices: [{ index: 0, delta, finish_reason: reason ?? null }] });
+
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  say({ role: "assistant" });
+  if (typeof move === "string") {
+    for (const piece of move.match(PIECE) ?? []) {
+      if (response.destroyed) return;
+      say({ content: piece });
+      await pause(systemClock, PIECE_MS);
+    }
+    say({}, "stop");
+  } else {
+    const call = { name: move.name, arguments: JSON.stringify(move.input) };
+    say({ tool_calls: [{ index: 0, id: `call_${randomUUID()}`, type: "function", function: call }] });
+    say({}, "tool_calls");
+  }
+  const written = roughTokens(move);
+  const usage = { prompt_tokens: promptTokens, completion_tokens: written, total_tokens: promptTokens + written };
+  write({ choices: [], usage });
+  response.end("data: [DONE]\n\n");
+}
