@@ -5,11 +5,15 @@
  */
 import { randomBytes } from "node:crypto";
 import { constants } from "node:os";
+import type { Readable, Writable } from "node:stream";
 import type { Exit, Spawned } from "../process/spawner.ts";
 import { Output } from "./output.ts";
 
 /** `directory` is missing if bash ended. */
 export type Report = { exit: number; directory?: string };
+
+/** A process of this machine, or the same three streams from one elsewhere. */
+export type Channel = Omit<Spawned, "child"> & { child: { stdin: Writable; stdout: Readable; stderr: Readable } };
 
 const NO_PAGERS_OR_PROMPTS =
   "TERM=dumb NO_COLOR=1 PAGER=cat GIT_PAGER=cat MANPAGER=cat GIT_EDITOR=true GIT_TERMINAL_PROMPT=0 " +
@@ -30,7 +34,7 @@ export class Bash {
   private last: Report | undefined;
 
   /** `process` is a bash that reads commands from its stdin. */
-  constructor(private readonly process: Spawned) {
+  constructor(private readonly process: Channel) {
     const { child, exited } = process;
     child.stdout.on("data", (chunk: Buffer) => this.receive(chunk));
     child.stderr.on("data", (chunk: Buffer) => this.output.add(chunk));

@@ -12,11 +12,15 @@ import { codeOf } from "../errors.ts";
 import { absolutePath, atEntry, followLinks, inFolder, isInside, makeFolders } from "./host-paths.ts";
 import { type Entry, FileError, type Files } from "./sandbox.ts";
 
+/** Whether something may be done at a path that holds no link. */
+export type Permits = (action: "read" | "write" | "remove", real: string) => boolean;
+
 export class HostFiles implements Files {
-  /** Relative paths start at `base`. A path must be inside every one of `bounds`. */
+  /** Relative paths start at `base`. A path must be inside every one of `bounds`, and pass the `rules`. */
   constructor(
     private readonly base: string,
     private readonly bounds: readonly string[] = [],
+    private readonly rules: () => Promise<Permits> = async () => () => true,
   ) {}
 
   absolute(path: string): string {
@@ -25,18 +29,18 @@ export class HostFiles implements Files {
 
   within(folder: string): Files {
     const base = this.absolute(folder);
-    return new HostFiles(base, [...this.bounds, base]);
+    return new HostFiles(base, [...this.bounds, base], this.rules);
   }
 
   read(path: string, maxBytes: number): Promise<Buffer> {
-    return this.at(path, (real) => atEntry(real, (entry) => readRegular(entry, path, maxBytes)));
+    return this.at("read", path, (real) => atEntry(real, (entry) => readRegular(entry, path, maxBytes)));
   }
 
   async write(path: string, content: Buffer | Readable): Promise<void> {
     // A stream may fail before it is read. Reading it then throws the same error.
     const stream = Buffer.isBuffer(content) ? undefined : content.on("error", () => {});
     try {
-      await this.at(path, async (real) => {
+      await this.at("write", path, async (real) => {
         await makeFolders(dirname(real));
         await atEntry(real, (entry) => replace(entry, path, content));
       });
@@ -46,14 +50,17 @@ export class HostFiles implements Files {
   }
 
   list(path: string, depth: number): Promise<Entry[]> {
-    return this.at(path, async (real) => {
-      const listing = listBelow(real, "", depth);
+    return this.at("read", path, async (real) => {
+      const permits = await this.rules();
+      const listing = listBelow(real, "", depth).then((entries) =>
+        entries.filter((entry) => permits("read", join(real, entry.path))),
+      );
       return this.absolute(path) === this.base ? ((await listing.catch(unlessMissing)) ?? []) : listing;
     });
   }
 
   makeFolder(path: string): Promise<void> {
-    return this.at(path, async (real) => {
+    return this.at("write", path, async (real) => {
       await makeFolders(real);
       if (!(await stat(real)).isDirectory()) throw new FileError("not_folder", `${path} is not a folder.`);
     });
@@ -61,15 +68,23 @@ export class HostFiles implements Files {
 
   remove(path: string): Promise<void> {
     const keepLastLink = async (full: string) => join(await followLinks(dirname(full)), basename(full));
-    return this.at(path, removeAll, this.absolute(path) === this.base ? followLinks : keepLastLink);
+    return this.at("remove", path, removeAll, this.absolute(path) === this.base ? followLinks : keepLastLink);
   }
 
-  private async at<T>(path: string, work: (real: string) => Promise<T>, locate = followLinks): Promise<T> {
+  private async at<T>(
+    action: Parameters<Permits>[0],
+    path: string,
+    work: (real: string) => Promise<T>,
+    locate = followLinks,
+  ): Promise<T> {
     if (path.includes("\0")) throw new FileError("refused", "A path cannot hold a NUL character.");
     const real = await locate(this.absolute(path));
     for (const bound of this.bounds) {
       if (!isInside(await followLinks(bound), real)) throw new FileError("outside", `${path} is outside ${bound}.`);
     }
+    const permits = await this.rules();
+    if (!permits("read", real)) throw new FileError("outside", `${path} is outside the sandbox.`);
+    if (!permits(action, real)) throw new FileError("refused", `${path}, or something in it, is read-only.`);
     return work(real).catch((error) => Promise.reject(explain(error, path)));
   }
 }

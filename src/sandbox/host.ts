@@ -1,35 +1,49 @@
 /** The deployment that is simply this machine: commands and files have the reach of the user who runs larkline. */
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { SetupError } from "../errors.ts";
 import { variable } from "../process/find-program.ts";
-import type { Spawner } from "../process/spawner.ts";
+import type { Spawned, Spawner } from "../process/spawner.ts";
 import { HostFiles } from "./host-files.ts";
+import { absolutePath } from "./host-paths.ts";
 import type { Deployment } from "./sandbox.ts";
 import { Shell, type ShellSettings } from "./shell.ts";
 
-export type HostOptions = ShellSettings & { spawner: Spawner; workspaces: string };
+export type HostOptions = ShellSettings & { spawner: Spawner; workspaces: string; toolInstallDir?: string };
 
-export function hostDeployment({ spawner, workspaces, ...settings }: HostOptions): Deployment {
-  const everything = new HostFiles(workspaces);
-  // Spawning blocks for a few milliseconds. One for each turn of the event loop keeps a burst from holding up the rest.
-  let lastTurn = Promise.resolve();
-  const nextTurn = () => (lastTurn = lastTurn.then(() => setImmediate()));
+export const BASH_FLAGS = ["--noprofile", "--norc", "-s"];
+
+let lastTurn = Promise.resolve();
+
+/** Spawning blocks for a few milliseconds. One for each turn of the event loop keeps a burst from holding up the rest. */
+export function turnToSpawn(): Promise<void> {
+  lastTurn = lastTurn.then(() => setImmediate());
+  return lastTurn;
+}
+
+export function hostDeployment(options: HostOptions): Deployment {
+  const everything = new HostFiles(options.workspaces);
   return {
     files: everything,
-    workspaces,
+    workspaces: options.workspaces,
+    expand: (path) => everything.absolute(path),
+    share: async (folder) => everything.absolute(folder),
     open({ workspace }) {
       const cwd = everything.absolute(workspace);
-      const files = new HostFiles(cwd);
-      const shell = new Shell(async () => {
-        const bash = findBash(spawner);
-        await files.makeFolder(".");
-        await nextTurn();
-        return spawner.spawn([bash, "--noprofile", "--norc", "-s"], { cwd, env: { PWD: cwd } });
-      }, settings);
-      return { files, run: (command, limits) => shell.run(command, limits), close: () => shell.close() };
+      return new Shell(new HostFiles(cwd), () => launchOnHost(cwd, options), options);
     },
   };
+}
+
+export async function launchOnHost(cwd: string, { spawner, toolInstallDir }: HostOptions): Promise<Spawned> {
+  const bash = findBash(spawner);
+  const env: NodeJS.ProcessEnv = { PWD: cwd };
+  if (toolInstallDir) {
+    env.PATH = [absolutePath(".", toolInstallDir), variable("PATH", spawner.machine)].filter(Boolean).join(delimiter);
+  }
+  await new HostFiles(cwd).makeFolder(".");
+  await turnToSpawn();
+  return spawner.spawn([bash, ...BASH_FLAGS], { cwd, env });
 }
 
 /** The path of bash. Throws a SetupError if there is none, so it serves as a check at start. */

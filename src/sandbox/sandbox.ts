@@ -6,6 +6,13 @@ export interface Deployment {
   readonly files: Files;
   /** The folder under which conversations get their workspaces. */
   readonly workspaces: string;
+  /** The full path, with `~` as this deployment's home folder. A relative path starts at `workspaces`, as in `files`. */
+  expand(path: string): string;
+  /**
+   * Makes a folder of this machine readable in shells that start from now on, and gives its path there. A remote
+   * deployment gets a copy called `name`, beside the other copies. Rejects if the folder is too large to copy.
+   */
+  share(hostFolder: string, name: string): Promise<string>;
   /** Starts nothing: the shell starts with the first command. */
   open(place: Place): Sandbox;
 }
@@ -14,6 +21,10 @@ export interface Deployment {
 export type Place = {
   /** Created on first use. */
   workspace: string;
+  /** Another folder that the agent may read and write. */
+  memory?: string;
+  /** The owner's direct chat. */
+  trusted: boolean;
 };
 
 export interface Sandbox {

@@ -1,9 +1,8 @@
 /** A conversation's persistent shell, in any deployment: starts bash when needed, enforces limits, closes it when idle. */
 import type { Clock } from "../clock.ts";
 import { SetupError } from "../errors.ts";
-import type { Spawned } from "../process/spawner.ts";
-import { Bash, quote, type Report } from "./bash.ts";
-import type { Limits, ShellResult } from "./sandbox.ts";
+import { Bash, type Channel, quote, type Report } from "./bash.ts";
+import type { Files, Limits, Sandbox, ShellResult } from "./sandbox.ts";
 
 export type ShellSettings = { clock: Clock; idleMs: number; startupTimeoutMs: number; postSetupCommand?: string };
 
@@ -11,7 +10,7 @@ const STATE_LOST =
   "[This is a new shell: the last one was idle for too long, or ended. Its variables, functions and background " +
   "jobs are gone.]\n";
 
-export class Shell {
+export class Shell implements Sandbox {
   private bash: Bash | undefined;
   private directory: string | undefined;
   private notice = "";
@@ -22,7 +21,8 @@ export class Shell {
 
   /** `launch` starts, in the workspace, a bash that reads commands from its stdin. */
   constructor(
-    private readonly launch: () => Promise<Spawned>,
+    readonly files: Files,
+    private readonly launch: () => Promise<Channel>,
     private readonly settings: ShellSettings,
   ) {}
 

@@ -1,10 +1,12 @@
 /** What every deployment must do. `deploy` makes a fresh one for each test. */
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { Readable } from "node:stream";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { scratchFolder } from "./processes.ts";
 
-export function openSandbox(deployment, name = "chat") {
+export function openSandbox(deployment, name = "chat", place = {}) {
   const workspace = `${deployment.workspaces}/${name}`;
-  const sandbox = deployment.open({ workspace });
+  const sandbox = deployment.open({ workspace, trusted: false, ...place });
   onTestFinished(() => sandbox.close());
   const run = (command, limits = {}) =>
     sandbox.run(command, { timeoutMs: 20_000, signal: new AbortController().signal, ...limits });
@@ -104,6 +106,29 @@ export function shellContract(deploy) {
     expect(await output("ls")).toBe("ready\n");
   });
 
+  test("one conversation's command does not hold up another's", async () => {
+    const deployment = await deploy();
+    const [ana, ben] = [openSandbox(deployment, "ana"), openSandbox(deployment, "ben")];
+    const running = ana.run("touch ready; sleep 600");
+    await ana.appears("ready");
+    expect(await ben.output("echo free")).toBe("free\n");
+    await ben.sandbox.close();
+    await ana.sandbox.close();
+    expect((await running).exit).toBe("stopped");
+  });
+
+  test("a shared folder can be read and its scripts run", async () => {
+    const deployment = await deploy();
+    const pack = scratchFolder();
+    mkdirSync(`${pack}/it's`);
+    writeFileSync(`${pack}/it's/tool`, "#!/bin/sh\necho ran", { mode: 0o755 });
+    symlinkSync("it's/tool", `${pack}/link`);
+    const there = await deployment.share(pack, "pack");
+    const { output, read } = openSandbox(deployment);
+    expect(await output(`"${there}/it's/tool"; ${there}/link`)).toBe("ran\nran\n");
+    expect(await read(`${there}/link`)).toContain("echo ran");
+  });
+
   test("closing stops the running and waiting commands, and a later one starts anew", async () => {
     const { sandbox, run, output, appears, workspace } = await open();
     await run("mkdir sub; cd sub");
@@ -130,6 +155,15 @@ export function filesContract(deploy) {
     expect(await output("cat a/streamed")).toBe("texttext");
   });
 
+  test("a large file with an awkward name goes there and back", async () => {
+    const { files } = await open();
+    const [name, bytes] = ["-it's $(a) `b` *\n汉\n", Buffer.alloc(1_000_000, "\0\xff\r\n", "latin1")];
+    await files.write(name, bytes);
+    expect((await files.read(name, bytes.length)).equals(bytes)).toBe(true);
+    const modifiedAt = expect.closeTo(Date.now(), -6);
+    expect(await files.list(".", 1)).toEqual([{ path: name, kind: "file", size: bytes.length, modifiedAt }]);
+  });
+
   test("a rewritten file keeps its mode, and the link that led to it", async () => {
     const { files, run, output } = await open();
     await run("touch tool; chmod 750 tool; ln -s tool link");
@@ -149,7 +183,8 @@ export function filesContract(deploy) {
     await fails(files.list("file", 1), "not_folder");
     await fails(files.makeFolder("file"), "not_folder");
     await fails(files.write("pipe", text), "refused");
-    for (const path of ["pipe", "/dev/zero", "loop", "a\0b"]) await fails(files.read(path, 9), "refused");
+    for (const path of ["pipe", "loop", "a\0b"]) await fails(files.read(path, 9), "refused");
+    await fails(files.read("/dev/zero", 9), expect.stringMatching(/refused|outside/));
   });
 
   test("a stream that fails, early or late, leaves no partial file", async () => {

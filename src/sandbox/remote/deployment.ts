@@ -1,0 +1,42 @@
+/** A deployment in a container or on another machine, whichever link leads there. */
+import { posix } from "node:path";
+import { SetupError } from "../../errors.ts";
+import { quote } from "../bash.ts";
+import type { Deployment } from "../sandbox.ts";
+import { Shell, type ShellSettings } from "../shell.ts";
+import { copyFolder } from "./copy.ts";
+import { RemoteFiles, remotePath } from "./files.ts";
+import { type Link, printedBy } from "./link.ts";
+import { supervise } from "./supervisor.ts";
+
+export async function remoteDeployment(
+  link: Link,
+  settings: ShellSettings & { workspaces: string },
+): Promise<Deployment> {
+  const ask = (script: string) => link.call(script, undefined, settings.startupTimeoutMs);
+  const [home = "/", start = "/"] = printedBy(await ask("echo ~; pwd")).split("\n");
+  const workspaces = remotePath(home, start, settings.workspaces);
+  const made = await ask(`mkdir -p ${quote(workspaces)} && [ -w ${quote(workspaces)} ]`);
+  if (made.exit !== 0) {
+    throw new SetupError(
+      `The deployment cannot write to ${workspaces}. ${made.stderr}`.trim(),
+      "set deployment.workspaces to a folder that its user can write to.",
+    );
+  }
+  const expand = (path: string) => remotePath(home, workspaces, path);
+  return {
+    files: new RemoteFiles({ link, home }, workspaces),
+    workspaces,
+    expand,
+    async share(folder, name) {
+      const target = posix.join(workspaces, ".skills", name.replace(/^\.|[/\0]|^$/g, "_"));
+      await copyFolder(link, folder, target);
+      return target;
+    },
+    open({ workspace }) {
+      const cwd = expand(workspace);
+      const launch = async () => supervise(await link.connect(), cwd, settings.clock);
+      return new Shell(new RemoteFiles({ link, home }, cwd), launch, settings);
+    },
+  };
+}

@@ -1,0 +1,61 @@
+/**
+ * larkline cannot signal a remote process, so a supervisor over there does: when its stdin ends, be that for a stop
+ * or because larkline died, it ends the shell and all that the shell started, and then exits.
+ */
+import { randomBytes } from "node:crypto";
+import { type Clock, SECOND } from "../../clock.ts";
+import { type Channel, quote } from "../bash.ts";
+
+const PATIENCE_MS = 15 * SECOND;
+
+/** The tree is the shell's group, whatever bears its mark, and their descendants. Containers often lack `ps`. */
+const END_TREE = `
+table() {
+  [ -r /proc/self/stat ] || { ps -axo pid=,stat=,ppid=,pgid=; return; }
+  for file in /proc/[0-9]*/stat; do read -r line <"$file" && echo "\${line%% *} \${line##*) }"; done
+}
+find_tree() {
+  for file in $(grep -ls "$mark" /proc/[0-9]*/environ); do tree="$tree\${file//[!0-9]/} "; done
+  rows=$(table); before=
+  until [ "$before" = "$tree" ]; do
+    before=$tree; alive=
+    while read -r pid state parent group _; do
+      [[ $state != Z* && ($tree == *" $pid "* || $tree == *" $parent "* || $tree == *" $group "*) ]] || continue
+      alive="$alive $pid"; [[ $tree == *" $pid "* ]] || tree="$tree$pid "
+    done <<<"$rows"
+  done
+}
+end_tree() {
+  trap '' USR1 HUP TERM PIPE; tree=" $1 "
+  find_tree; kill -TERM -- -$1 $alive
+  for ((round = 0; round < 100; round++)); do
+    find_tree; [ -n "$alive" ] || break
+    ((round < 10)) || kill -KILL $alive
+    sleep 0.05
+  done
+}`;
+
+/** Turns a remote bash into one that starts in `cwd`, and whose `kill` ends its whole tree. */
+export function supervise({ child, exited, kill }: Channel, cwd: string, clock: Clock): Channel {
+  const mark = `LARKLINE_SHELL_${randomBytes(8).toString("hex")}`;
+  child.stdin.write(`{ ${END_TREE}
+mkdir -p ${quote(cwd)} && cd ${quote(cwd)} || exit
+mark=${mark}; exec 3<&0 4>&2 2>/dev/null
+trap 'end_tree $!; exit 1' USR1 HUP TERM
+set -m
+(set +m; export ${mark}=1; exec "$BASH" --noprofile --norc -s < <(cat <&3; kill -USR1 $$) 2>&4 3<&- 4>&-) &
+set +m
+wait $!; code=$?; end_tree $!; exit $code
+}\n`);
+  return {
+    child,
+    exited,
+    async kill() {
+      child.stdin.end();
+      // Cutting the connection is the last resort: it would take along an ssh master that other shells share.
+      const cancel = clock.after(PATIENCE_MS, () => void kill());
+      await exited;
+      cancel();
+    },
+  };
+}
