@@ -106,6 +106,16 @@ export class LarkApi {
     await this.call("stream", { method: "PUT", path, body: { content, sequence } }, urgency, limits.card(cardId));
   }
 
+  async stopStreaming(cardId: string, sequence: number): Promise<void> {
+    const body = { settings: JSON.stringify({ config: { streaming_mode: false } }), sequence };
+    await this.call(
+      "settings",
+      { method: "PATCH", path: `/cardkit/v1/cards/${id(cardId)}/settings`, body },
+      NOW,
+      limits.card(cardId),
+    );
+  }
+
   async uploadImage(name: string, data: Buffer): Promise<string> {
     const upload = () =>
       this.transport.upload("/im/v1/images", { image_type: "message" }, { field: "image", name, data });

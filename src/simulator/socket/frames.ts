@@ -13,8 +13,8 @@ const codec = protobuf
     syntax = "proto2";
     message Header { required string key = 1; required string value = 2; }
     message Frame {
-      required uint64 SeqID = 1;
-      required uint64 LogID = 2;
+      required uint32 SeqID = 1;
+      required uint32 LogID = 2;
       required int32 service = 3;
       required int32 method = 4;
       repeated Header headers = 5;

@@ -1,0 +1,181 @@
+/** Every key of the configuration file, with its type and its default. Times are in seconds. */
+import { z } from "zod";
+
+/** A number, quoted or not. */
+const numeric = <Schema extends z.ZodType>(schema: Schema) =>
+  z.preprocess(
+    (value) =>
+      typeof value === "string" && /^\s*[+-]?\d[\d_]*(\.\d*)?\s*$/.test(value)
+        ? Number(value.replaceAll("_", ""))
+        : value,
+    schema,
+  );
+
+const seconds = numeric(
+  z.number("must be a number of seconds").positive("must be more than 0").max(2_000_000, "must be at most 2000000"),
+);
+const whole = (least: number) => numeric(z.int("must be a whole number").min(least, `must be at least ${least}`));
+const count = whole(1);
+const verbatim = z.preprocess(
+  (value) => (typeof value === "number" || typeof value === "boolean" ? String(value) : value),
+  z.string("must be text"),
+);
+const text = verbatim.pipe(z.string().trim().min(1, "must not be empty"));
+const flag = z.preprocess(
+  (value) =>
+    typeof value === "string" && /^(true|yes|on|false|no|off)$/i.test(value) ? /^(true|yes|on)$/i.test(value) : value,
+  z.boolean("must be true or false"),
+);
+const url = text.pipe(
+  z.url({ protocol: /^https?$/, error: "must be an address that starts with http:// or https://" }),
+);
+const oneOf = <const Names extends readonly [string, ...string[]]>(...names: Names) =>
+  z.enum(names, `must be one of: ${names.join(", ")}`);
+const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.strictObject(shape, "must hold keys, indented under it");
+
+/** One item stands for a list of one. */
+const listOf = <Item extends z.ZodType>(item: Item) =>
+  z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(item, "must be a list"));
+
+const openId = text.pipe(
+  z
+    .string()
+    .regex(
+      /^ou_[\w-]+$/,
+      "must be an open_id, which starts with ou_ (write to the bot, and its refusal tells you yours)",
+    ),
+);
+const chatId = text.pipe(z.string().regex(/^oc_[\w-]+$/, "must be a chat id, which starts with oc_"));
+const argv = z.array(verbatim, "must be a list, such as [program, --flag]").min(1, "must name a program");
+const variables = z.record(z.string(), verbatim, "must hold NAME: value pairs").default({});
+
+export const TOOL_NAMES = [
+  "execute_bash",
+  "lark-cli",
+  "str_replace_editor",
+  "send_file",
+  "schedule",
+  "search_history",
+  "finish",
+] as const;
+
+const agentEntry = section({
+  /** May be left out for a preset's name. */
+  type: oneOf("mcode", "acp").optional(),
+  command: argv.optional(),
+  env: variables,
+  users: listOf(openId).default([]),
+  permission: oneOf("full", "smart", "off").default("full"),
+  model: text.optional(),
+  mode: text.optional(),
+});
+
+const mcpServer = section({
+  type: oneOf("stdio", "http", "streamable-http", "sse").optional(),
+  command: text.optional(),
+  args: listOf(verbatim).default([]),
+  env: variables,
+  url: url.optional(),
+  headers: variables,
+  users: listOf(text.pipe(z.string().regex(/^(all|ou_[\w-]+)$/, "must be an open_id, or all"))).default([]),
+  approval: flag.default(false),
+  timeout: seconds.default(60),
+});
+
+export const schema = section({
+  data_dir: text.default("~/.larkline"),
+  language: oneOf("auto", "en", "zh").default("auto"),
+  time_zone: text.refine(isTimeZone, "must be a time zone's name, such as Asia/Shanghai").optional(),
+  lark: section({
+    transport: oneOf("sdk", "lark-cli", "poll").default("sdk"),
+    domain: text
+      .pipe(z.string().regex(/^(feishu|lark|https?:\/\/\S+)$/, "must be feishu, lark or a base URL"))
+      .default("feishu"),
+    app_id: text
+      .pipe(z.string().regex(/^cli_[0-9a-f]{16}$/i, "must be cli_ and 16 hex digits, as in the developer console"))
+      .optional(),
+    app_secret: text.optional(),
+    chats: listOf(chatId).default([]),
+    poll_interval: seconds.optional(),
+    cli_path: text.optional(),
+    monthly_calls: count.optional(),
+  }).prefault({}),
+  access: section({
+    owner: openId.optional(),
+    users: listOf(openId).default([]),
+    groups: listOf(chatId).default([]),
+  }).prefault({}),
+  reply: section({
+    style: oneOf("card", "text").default("card"),
+    notice_after: numeric(z.number("must be a number of seconds").min(0, "must be 0 or more")).default(120),
+  }).prefault({}),
+  limits: section({
+    turns: count.default(64),
+    queue: count.default(100),
+    messages_per_minute: count.default(120),
+    acp_processes: count.default(4),
+  }).prefault({}),
+  agent: section({
+    use: text.default("builtin"),
+    turn_timeout: seconds.default(600),
+    action_timeout: seconds.default(60),
+    approval_timeout: seconds.default(600),
+    idle_timeout: seconds.default(1800),
+    max_steps_per_turn: count.default(20),
+    history_max_tokens: count.default(128_000),
+    history_target_tokens: count.optional(),
+  }).prefault({}),
+  agents: z.record(z.string(), agentEntry, "must hold one entry for each agent").default({}),
+  model: section({
+    base_url: url,
+    name: text,
+    api_key: verbatim.optional(),
+    sampling_params: z.record(z.string(), z.unknown(), "must hold keys, indented under it").default({}),
+    idle_timeout: seconds.default(120),
+    retries: whole(0).default(3),
+    vision: flag.default(true),
+    finish_reason_optional: flag.default(false),
+  }).optional(),
+  transcription: section({ base_url: url, name: text, api_key: verbatim.optional() }).optional(),
+  deployment: section({
+    type: oneOf("sandbox", "local_native", "local_attach", "exec").default("sandbox"),
+    post_setup_cmd: verbatim.optional(),
+    startup_timeout: seconds.default(60),
+    tool_install_dir: text.optional(),
+    network: oneOf("owner", "all", "none").default("owner"),
+    mounts: listOf(
+      z.preprocess(
+        (value) => (typeof value === "string" ? { path: value } : value),
+        section({ path: text, writable: flag.default(false) }),
+      ),
+    ).default([]),
+    command: argv.optional(),
+    workspaces: text.optional(),
+    container: text.optional(),
+    timeout: seconds.default(300),
+    swerex: section({
+      host: url.default("http://127.0.0.1"),
+      port: count.default(18_000),
+      auth_token: text.optional(),
+    }).prefault({}),
+  }).prefault({}),
+  tools: listOf(oneOf(...TOOL_NAMES)).default([...TOOL_NAMES]),
+  mcp_servers: z.record(z.string(), mcpServer, "must hold one entry for each server").default({}),
+  memory_dir: text.optional(),
+  memory_scope: oneOf("private", "shared").default("private"),
+  skills_dir: text.default("~/.agents/skills"),
+  transcripts_dir: text.optional(),
+});
+
+export type Settings = z.output<typeof schema>;
+export type AgentEntry = z.output<typeof agentEntry>;
+export type McpServerEntry = z.output<typeof mcpServer>;
+
+export function isTimeZone(name: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone: name }));
+  } catch {
+    return false;
+  }
+}

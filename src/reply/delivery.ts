@@ -1,0 +1,169 @@
+/**
+ * Lands one stored reply. There is one rule: whatever Lark refuses, step down the ladder of forms. A fault that may
+ * pass is thrown instead, and the next attempt starts on the same rung, with the same idempotency key.
+ */
+import { messageOf } from "../errors.ts";
+import { type Content, MAX_IMAGE_BYTES } from "../lark/api.ts";
+import { problemOf } from "../lark/errors.ts";
+import type { Progress, ReplyFile, StoredReply, View } from "../store/replies.ts";
+import { type Words, wordsIn } from "../words/words.ts";
+import { type Bubble, idempotencyKey, type ReplyParts } from "./bubble.ts";
+import { asText, type Form, masked, render } from "./forms.ts";
+import { split } from "./split.ts";
+
+const MAX_MESSAGES = 3;
+const IMAGE_NAME = /\.(png|jpe?g|gif|webp|bmp)$/i;
+
+export const NO_PROGRESS: Progress = { sent: 0, rung: 0, attempts: 0, masked: false, bubbleLeft: false, uploads: {} };
+
+type Rung = { form: Form | "file"; inBubble?: boolean };
+
+export class Delivery {
+  readonly progress: Progress;
+  private readonly words: Words;
+  private readonly imageKeys = new Map<string, string>();
+
+  constructor(
+    private readonly parts: ReplyParts,
+    private readonly reply: StoredReply,
+    private readonly view: View,
+    private readonly bubble: Bubble,
+  ) {
+    this.progress = reply.progress ?? structuredClone(NO_PROGRESS);
+    this.words = wordsIn(reply.address.language);
+  }
+
+  /** Sends whatever has not been sent. */
+  async attempt(): Promise<void> {
+    const sends = await this.plan();
+    try {
+      for (const send of sends.slice(this.progress.sent)) {
+        await send();
+        this.save({ sent: this.progress.sent + 1, rung: 0, masked: false });
+      }
+    } finally {
+      if (this.progress.bubbleLeft) await this.closeBubble();
+    }
+  }
+
+  save(change: Partial<Progress>): void {
+    this.parts.replies.setProgress(this.reply.id, Object.assign(this.progress, change));
+  }
+
+  /** The messages that make up the reply. Uploads are remembered, so every attempt gets the same list. */
+  private async plan(): Promise<(() => Promise<void>)[]> {
+    const { view, words } = this;
+    const notes = [...(view.notes ?? [])];
+    const attachments: Content[] = [];
+    let texts = split(view.text);
+    const whole = texts.length > MAX_MESSAGES && (await this.uploadFile("whole", "answer.md", Buffer.from(view.text)));
+    if (whole) {
+      texts = texts.slice(0, 1);
+      notes.push(words.attachedWhole);
+      attachments.push(whole);
+    }
+    for (const [index, file] of this.parts.replies.files(this.reply.id).entries()) {
+      const attachment = await this.attach(String(index), file);
+      if (attachment === "refused") notes.push(words.fileRefused(file.name));
+      else if (attachment) attachments.push(attachment);
+    }
+
+    const { steps, alert, ...ending } = view;
+    const views = texts.map(
+      (text, index): View => ({
+        ...(index === texts.length - 1 && { ...ending, notes }),
+        ...(index === 0 && { steps }),
+        text,
+      }),
+    );
+    const says = view.text.trim() || notes.length > 0 || view.statement || view.footer;
+    const alerts = alert && this.bubble.kind && views.length === 1 && attachments.length === 0;
+    return [
+      ...(says ? views : []).map((part, index) => () => this.land(part, index === 0)),
+      ...attachments.map((content) => () => this.send(content)),
+      ...(alerts ? [() => this.send(render("text", { text: alert }, this.reply.address))] : []),
+    ];
+  }
+
+  private async land(view: View, first: boolean): Promise<void> {
+    const fresh: Rung["form"][] =
+      this.parts.style === "card" ? ["card", "simple card", "post", "text", "file"] : ["text", "post", "file"];
+    const inBubble = first ? this.bubble.forms : [];
+    const ladder: Rung[] = [...inBubble.map((form) => ({ form, inBubble: true })), ...fresh.map((form) => ({ form }))];
+    if (first && this.bubble.unsafe && this.progress.rung === 0) this.save({ rung: inBubble.length, bubbleLeft: true });
+
+    for (let rung = ladder[this.progress.rung]; rung; rung = ladder[this.progress.rung]) {
+      try {
+        return await this.tryRung(rung, this.progress.masked ? masked(view, this.reply.address) : view);
+      } catch (error) {
+        const problem = problemOf(error);
+        if (problem === "audit" && !this.progress.masked) {
+          this.save({ masked: true });
+          continue;
+        }
+        if (!isRefusal(error) || rung === ladder.at(-1)) throw error;
+        this.parts.log.warn(`Lark refused a reply as a ${rung.form}, so it steps down: ${messageOf(error)}`);
+        const next = this.progress.rung + 1;
+        this.save({ rung: next, ...(rung.inBubble && next === inBubble.length && { bubbleLeft: true }) });
+      }
+    }
+  }
+
+  private async tryRung({ form, inBubble }: Rung, view: View): Promise<void> {
+    const { address } = this.reply;
+    if (form === "file") {
+      const file_key = await this.parts.api.uploadFile("answer.md", Buffer.from(asText(view, address)));
+      return this.send({ type: "file", body: { file_key } });
+    }
+    const content = render(form, view, address, { imageKeys: this.imageKeys });
+    return inBubble ? this.bubble.finish(content) : this.send(content);
+  }
+
+  private async send(content: Content): Promise<void> {
+    const { sent, rung, masked } = this.progress;
+    await this.parts.api.send(this.reply.address, content, idempotencyKey(this.parts, this.reply, sent, rung, masked));
+  }
+
+  private async closeBubble(): Promise<void> {
+    const content = render(this.bubble.forms.at(-1) ?? "text", { text: this.words.answerBelow }, this.reply.address);
+    try {
+      await this.bubble.finish(content);
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      await this.bubble.stopStreaming();
+    }
+    this.save({ bubbleLeft: false });
+  }
+
+  /** The message that carries the file; or nothing, for a picture that shows inside the card. */
+  private async attach(slot: string, { name, source, data }: ReplyFile): Promise<Content | "refused" | undefined> {
+    const mayBeImage = data.length <= MAX_IMAGE_BYTES && IMAGE_NAME.test(name);
+    const image_key = mayBeImage && (await this.upload(`image ${slot}`, () => this.parts.api.uploadImage(name, data)));
+    if (!image_key) return (await this.uploadFile(slot, name, data)) ?? "refused";
+    if (!source || this.parts.style === "text") return { type: "image", body: { image_key } };
+    this.imageKeys.set(source, image_key);
+    return undefined;
+  }
+
+  private async uploadFile(slot: string, name: string, data: Buffer): Promise<Content | undefined> {
+    const file_key = await this.upload(`file ${slot}`, () => this.parts.api.uploadFile(name, data));
+    return file_key ? { type: "file", body: { file_key } } : undefined;
+  }
+
+  private async upload(slot: string, call: () => Promise<string>): Promise<string | null | undefined> {
+    if (!(slot in this.progress.uploads)) {
+      const key = await call().catch((error) => {
+        if (!isRefusal(error)) throw error;
+        this.parts.log.warn(`Lark refused an upload: ${messageOf(error)}`);
+        return null;
+      });
+      this.save({ uploads: { ...this.progress.uploads, [slot]: key } });
+    }
+    return this.progress.uploads[slot];
+  }
+}
+
+/** Whether another form could fare better. */
+function isRefusal(error: unknown): boolean {
+  return ["refused", "scope", "gone", "audit"].includes(problemOf(error));
+}

@@ -1,0 +1,119 @@
+/** The forms in which a view can be sent, from the best looking to the most likely to be accepted. */
+import type { Address, Button } from "../chat.ts";
+import type { Content } from "../lark/api.ts";
+import type { View } from "../store/replies.ts";
+import { oneLine, shorten } from "../text.ts";
+import { wordsIn } from "../words/words.ts";
+import { cardMarkdown, inert, literal, mask, postMarkdown } from "./markdown.ts";
+import { wireSize } from "./split.ts";
+
+export type Form = "card" | "simple card" | "post" | "text";
+
+export const TEXT_ELEMENT = "answer";
+
+type Options = { streaming?: boolean; imageKeys?: ReadonlyMap<string, string> };
+
+export function render(form: Form, view: View, address: Address, options: Options = {}): Content {
+  switch (form) {
+    case "card":
+      return { type: "interactive", body: frame(view, cardElements(view, address, options), options.streaming) };
+    case "simple card": {
+      const text = { tag: "div", text: plain(inert(asText({ ...view, buttons: [] }, address))) };
+      return { type: "interactive", body: frame(view, [text, ...buttonRow(view, address)]) };
+    }
+    case "post":
+      return {
+        type: "post",
+        body: { zh_cn: { content: [[{ tag: "md", text: postMarkdown(asText(view, address)) }]] } },
+      };
+    case "text":
+      return { type: "text", body: { text: inert(asText(view, address)) } };
+  }
+}
+
+/** Where there are no buttons, it says what to type instead. */
+export function asText(view: View, address: Address): string {
+  const words = wordsIn(address.language);
+  const hints = view.buttons?.map((button) => words.typeInstead(button.label, button.command));
+  const blocks = [
+    view.text.trim(),
+    view.notes?.join("\n"),
+    view.statement,
+    view.detail,
+    view.footer,
+    hints?.join("\n"),
+  ];
+  return blocks.filter(Boolean).join("\n\n") || "…";
+}
+
+export function masked(view: View, address: Address): View {
+  const hidden: View = JSON.parse(
+    JSON.stringify(view, (key, value) => (typeof value === "string" && key !== "command" ? mask(value) : value)),
+  );
+  return { ...hidden, notes: [...(hidden.notes ?? []), wordsIn(address.language).masked] };
+}
+
+function frame(view: View, elements: object[], streaming = false): object {
+  // The summary is the chat list's preview. It must not follow streaming text, which would change the frame each time.
+  const summary = view.statement ?? ((!streaming && view.text.trim()) || view.footer || view.notes?.[0] || "…");
+  return {
+    schema: "2.0",
+    config: {
+      update_multi: true,
+      streaming_mode: streaming,
+      summary: { content: inert(oneLine(summary.replace(/[*`#]/g, ""), 60)) },
+    },
+    body: { elements },
+  };
+}
+
+function cardElements(view: View, address: Address, { streaming, imageKeys }: Options): object[] {
+  const { text, steps, notes, statement, detail, footer } = view;
+  const elements = [
+    steps && {
+      tag: "collapsible_panel",
+      expanded: false,
+      header: {
+        title: { tag: "markdown", content: grey(steps.title) },
+        icon: { tag: "standard_icon", token: "down-small-ccm_outlined", color: "grey", size: "16px 16px" },
+        icon_position: "follow_text",
+        icon_expanded_angle: -180,
+      },
+      elements: [smallPrint(steps.lines, 2500)],
+    },
+    (text.trim() || streaming) && { tag: "markdown", element_id: TEXT_ELEMENT, content: cardMarkdown(text, imageKeys) },
+    notes?.length && smallPrint(notes, 2000),
+    statement && { tag: "markdown", content: literal(shorten(statement, 400)).replaceAll("\n", "<br>") },
+    detail && { tag: "markdown", content: cardMarkdown(detail) },
+    footer && smallPrint([footer], 1000),
+    ...buttonRow(view, address),
+  ];
+  return elements.filter((element) => typeof element === "object");
+}
+
+/** As many of the last lines as fit in `maxBytes`. */
+function smallPrint(lines: readonly string[], maxBytes: number): object {
+  const shown = lines.map((line) => literal(oneLine(line, 300)));
+  while (shown.length > 1 && wireSize(shown.join("<br>")) > maxBytes) shown.shift();
+  return { tag: "markdown", text_size: "notation", content: `<font color='grey'>${shown.join("<br>")}</font>` };
+}
+
+function buttonRow({ buttons = [] }: View, address: Address): object[] {
+  const column = ({ label, command, style }: Button) => ({
+    tag: "column",
+    width: "auto",
+    elements: [
+      {
+        tag: "button",
+        type: style ?? "default",
+        size: "small",
+        text: plain(label),
+        behaviors: [{ type: "callback", value: { command, conversation: address.conversationKey } }],
+      },
+    ],
+  });
+  return buttons.length > 0 ? [{ tag: "column_set", flex_mode: "flow", columns: buttons.map(column) }] : [];
+}
+
+const plain = (content: string) => ({ tag: "plain_text", content });
+const grey = (text: string) => `<font color='grey'>${literal(text)}</font>`;

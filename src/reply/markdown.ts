@@ -1,0 +1,110 @@
+/**
+ * To Lark, a reply is live markup: a tag can mention everyone, and one image with a URL fails the whole card.
+ * These functions make any text, finished or not, safe to send.
+ */
+import type { Nodes, Root } from "mdast";
+import { fromMarkdown } from "mdast-util-from-markdown";
+import { gfmTableFromMarkdown } from "mdast-util-gfm-table";
+import { gfmTable } from "micromark-extension-gfm-table";
+
+const INVISIBLE = "\u200b";
+
+/** As Lark does: CommonMark with tables, and without HTML. */
+export function parse(markdown: string): Root {
+  return fromMarkdown(markdown, {
+    extensions: [gfmTable(), { disable: { null: ["htmlFlow", "htmlText"] } }],
+    mdastExtensions: [gfmTableFromMarkdown()],
+  });
+}
+
+/** Every node, in the order of the text, with where it starts and ends. */
+export function* walk(root: Root): Generator<{ node: Nodes; start: number; end: number }> {
+  const stack: Nodes[] = [root];
+  for (let node = stack.pop(); node; node = stack.pop()) {
+    yield { node, start: node.position?.start.offset ?? 0, end: node.position?.end.offset ?? 0 };
+    if ("children" in node) for (const child of node.children.toReversed()) stack.push(child);
+  }
+}
+
+export function imageSources(markdown: string): string[] {
+  if (!markdown.includes("![")) return [];
+  return [...new Set([...walk(parse(markdown))].flatMap(({ node }) => (node.type === "image" ? [node.url] : [])))];
+}
+
+/** Markdown for a card. `imageKeys` maps an image's source to its upload; any other image becomes a link or a label. */
+export function cardMarkdown(markdown: string, imageKeys: ReadonlyMap<string, string> = new Map()): string {
+  if (!/[<[#]/.test(markdown)) return markdown;
+  let result = "";
+  let done = 0;
+  for (const { node, start, end } of walk(parse(markdown))) {
+    const edit = start >= done && rewrite(node, markdown.slice(start, end), imageKeys);
+    if (!edit) continue;
+    // A "!" would turn the link that follows it into an image.
+    result += escapeProse(markdown.slice(done, start)).replace(/\\?!$/, "&#33;") + edit.text;
+    done = start + edit.length;
+  }
+  return result + escapeProse(markdown.slice(done));
+}
+
+/** What replaces the first `length` characters of a node, if it is not ordinary prose. */
+function rewrite(
+  node: Nodes,
+  source: string,
+  imageKeys: ReadonlyMap<string, string>,
+): { text: string; length: number } | undefined {
+  const whole = (text: string) => ({ text, length: source.length });
+  switch (node.type) {
+    case "code":
+    case "inlineCode":
+      // Tags should be inert in code. Lark does not promise it, so the ones that notify people are broken all the same.
+      return whole(source.replace(/<(?=(at|person)[\s>])/gi, `<${INVISIBLE}`));
+    case "image": {
+      const label = literal(node.alt?.replace(/\s+/g, " ") ?? "");
+      const key = imageKeys.get(node.url);
+      if (key) return whole(`![${label}](${key})`);
+      if (isWebAddress(node.url))
+        return whole(`[${label || literal(node.url)}](${node.url.replace(/[\s()<>`[\]\\|]/g, percent)})`);
+      return whole(`🖼 ${[label, literal(node.url)].filter(Boolean).join(" · ")}`);
+    }
+    case "link":
+      if (source.startsWith("<")) return whole(escapeProse(source.slice(1, -1)).replaceAll("`", "%60"));
+      // Only web links work in a card. Any other is shown as it was written, so that its target can be read.
+      return isWebAddress(node.url) ? undefined : { text: "&#91;", length: 1 };
+    case "heading":
+      // The first three levels are too large for a phone.
+      return node.depth <= 3 && /^#+\s/.test(source) ? { text: "####", length: node.depth } : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function escapeProse(text: string): string {
+  return text.replace(/\\\\|\\?<|\\?!(?=\[)/g, (match) =>
+    match === "\\\\" ? match : match.endsWith("<") ? "&#60;" : "&#33;",
+  );
+}
+
+/** Text that a card's Markdown shows exactly as it is. */
+export function literal(text: string): string {
+  return text.replace(/[&<>*_[\]`~\\|]|^[#+=-]/gm, (mark) => (mark === "~" ? "&sim;" : `&#${mark.charCodeAt(0)};`));
+}
+
+/** For text and post messages, which have no escapes: breaks the tags that Lark would act on, invisibly. */
+export function inert(text: string): string {
+  return text.replace(/<(?=at[\s>]|\/[bius]>)/gi, `<${INVISIBLE}`);
+}
+
+/** For a post's Markdown, where images cannot be escaped either. */
+export function postMarkdown(text: string): string {
+  return inert(text).replaceAll("![", `!${INVISIBLE}[`);
+}
+
+/** Removes what Lark's content audit refuses. */
+export function mask(text: string): string {
+  return text
+    .replace(/[\w.+-]{1,64}@[a-z0-9-]{1,63}(\.[a-z0-9-]{1,63})+/gi, "(email)")
+    .replace(/\+\d[\d -]{7,16}\d|(?<!\d)1[3-9]\d[ -]?\d{4}[ -]?\d{4}(?!\d)/g, "(phone)");
+}
+
+const isWebAddress = (url: string) => /^https?:\/\//i.test(url);
+const percent = (mark: string) => `%${mark.charCodeAt(0).toString(16).padStart(2, "0")}`;

@@ -1,0 +1,130 @@
+/**
+ * The one serial writer of a live reply. However often the view changes, it writes the latest at a steady pace.
+ * Once sealed it writes no more, so nothing can come after the answer.
+ */
+import { backoff, MINUTE, pause, SECOND } from "../clock.ts";
+import { messageOf } from "../errors.ts";
+import { problemOf } from "../lark/errors.ts";
+import type { Secrets } from "../secrets.ts";
+import type { StoredReply, View } from "../store/replies.ts";
+import { shorten } from "../text.ts";
+import { Bubble, type ReplyParts } from "./bubble.ts";
+import { masked } from "./forms.ts";
+import { split, TEXT_BYTES, wireSize } from "./split.ts";
+
+/** Progress is a courtesy. After this many failures in a row it waits for the next change. */
+const ATTEMPTS = 5;
+
+export class Writer {
+  readonly bubble: Bubble;
+  /** Settles after the first attempt to open the bubble. */
+  readonly opened: Promise<void>;
+  /** Called if the message being answered turns out to be gone. */
+  onGone?: () => void;
+  private readonly sealed = new AbortController();
+  private readonly startedAt: number;
+  private next?: { view: () => View; urgent: boolean };
+  private wake = new AbortController();
+  private pumping?: Promise<void>;
+  private lastWriteAt = 0;
+  private failures = 0;
+  private mask = false;
+  private markOpened = () => {};
+
+  /** `after` keeps a conversation's bubbles in the order of its messages. */
+  constructor(
+    private readonly parts: ReplyParts & { secrets: Secrets },
+    private readonly reply: StoredReply,
+    private readonly after?: Promise<void>,
+  ) {
+    this.bubble = new Bubble(parts, reply);
+    this.startedAt = parts.clock.now();
+    this.opened = new Promise((resolve) => {
+      this.markOpened = resolve;
+    });
+  }
+
+  /** `view` is called only when it is about to be written. An urgent one, such as a question, skips the pacing. */
+  show(view: () => View, urgent = false): void {
+    if (this.sealed.signal.aborted) return;
+    this.next = { view, urgent: urgent || this.next?.urgent === true };
+    if (urgent) this.wake.abort();
+    this.pumping ??= this.pump();
+  }
+
+  /** Drops what has not been written, and resolves once the write in flight, if any, has ended. */
+  async seal(): Promise<void> {
+    this.sealed.abort();
+    this.wake.abort();
+    await this.pumping;
+    this.markOpened();
+  }
+
+  private async pump(): Promise<void> {
+    const { clock } = this.parts;
+    await this.after;
+    while (this.next && !this.sealed.signal.aborted) {
+      this.wake = new AbortController();
+      const wait = this.lastWriteAt + this.interval(this.next.urgent) - clock.now();
+      if (wait > 0) {
+        await pause(clock, wait, this.wake.signal);
+        continue;
+      }
+      const { next } = this;
+      this.next = undefined;
+      if (this.affords(next.urgent) && (await this.write(next.view, next.urgent)) === "again")
+        this.show(this.latest(next), next.urgent);
+      this.markOpened();
+    }
+    this.pumping = undefined;
+  }
+
+  private latest(failed: { view: () => View }): () => View {
+    return this.next?.view ?? failed.view;
+  }
+
+  private async write(view: () => View, urgent: boolean): Promise<"done" | "again"> {
+    const { bubble, parts } = this;
+    const priority = urgent || !bubble.isOpen ? "bubble" : "progress";
+    try {
+      await bubble.show(this.prepare(view()), { priority, signal: this.sealed.signal }, () => this.onGone?.());
+      this.failures = 0;
+      return "done";
+    } catch (error) {
+      parts.log.debug(`A progress update failed: ${messageOf(error)}`);
+      const problem = problemOf(error);
+      const mendable =
+        problem === "passing" || (problem === "audit" && !this.mask) || (problem === "refused" && !bubble.isOpen);
+      this.mask ||= problem === "audit";
+      return ++this.failures < ATTEMPTS && mendable ? "again" : "done";
+    } finally {
+      this.lastWriteAt = parts.clock.now();
+    }
+  }
+
+  /** A live view shows as much of its text as fits in one message. */
+  private prepare(full: View): View {
+    const room = Math.max(1000, TEXT_BYTES - wireSize(full.detail ?? ""));
+    const view = this.parts.secrets.redact({ ...full, text: shorten(full.text, 2 * room) });
+    const [text = "", more] = split(view.text, room);
+    const fitted = { ...view, text: more ? `${text}\n\n…` : text };
+    return this.mask ? masked(fitted, this.reply.address) : fitted;
+  }
+
+  private affords(urgent: boolean): boolean {
+    const allowance = this.parts.api.meter.allowance();
+    if (urgent) return this.bubble.hasRoomFor("question");
+    if (!this.bubble.isOpen) return allowance !== "answers";
+    return (allowance === "all" || allowance === "thin") && this.bubble.hasRoomFor("progress");
+  }
+
+  /** The pace slows as the turn gets longer, as a text's edits run out, and as the month's calls do. */
+  private interval(urgent: boolean): number {
+    const { bubble, parts } = this;
+    const retry = this.failures > 0 ? backoff(this.failures - 1, 30 * SECOND) : 0;
+    if (urgent || !bubble.isOpen) return retry;
+    const age = parts.clock.now() - this.startedAt;
+    const pace = bubble.kind === "text" ? 1.5 * 1.45 ** bubble.writes : age < MINUTE ? 1.5 : age < 5 * MINUTE ? 3 : 6;
+    return Math.max(retry, pace * SECOND * (parts.api.meter.allowance() === "thin" ? 4 : 1));
+  }
+}

@@ -1,0 +1,48 @@
+/** Who is let in. */
+
+export const en = {
+  refused: (openId: string) => `I only work for people whom my owner has let in. Your open_id is ${openId}.`,
+  knocking: (person: string, openId: string) =>
+    `${person === openId ? openId : `${person} (${openId})`} wrote to me and was refused. Anyone you let in can have the agent run commands.`,
+  ignore: "Ignore",
+  ignored: "Ignored. You will not be asked about this person again.",
+  paired: "You are now my owner. Write me anything, or send /help.",
+  introduction:
+    "Hello! Mention me with a question or a task, and I will answer in one reply that updates while I work. Each thread is its own conversation. I work for the people whom my owner has let in; the owner can open me to this whole group with /allow group.",
+  notLetIn: "You have not been let in.",
+  ownerOnly: "Only the owner can do that.",
+  askerOnly: "Only the person who asked, or the owner, can do that.",
+  agentForOwner: (agent: string) =>
+    `${agent} runs on the owner's machine, and you have not been given access to it. Send /agent to see what you can use.`,
+  accessLost: "Not run: the person who asked no longer has access.",
+  letIn: (who: string) => `${who} is now let in.`,
+  groupLetIn: "Everyone in this group can now use me here.",
+  revoked: (who: string) => `${who} is no longer let in.`,
+  accessList: (people: string[], groups: string[]) =>
+    `Let in besides you: ${people.join(", ") || "nobody"}.\n\nOpen groups: ${groups.join(", ") || "none"}.\n\nUse /allow or /revoke with an @mention, an open_id or a chat id; or with “group”, inside a group.`,
+  stillInGroup: "They can still use me in the groups that are open to everyone.",
+  cannotRevokeOwner: "The owner cannot be removed from the chat. Change access.owner in the configuration.",
+};
+
+export const zh: typeof en = {
+  refused: (openId) => `我只为所有者授权的人工作。你的 open_id 是 ${openId}。`,
+  knocking: (person, openId) =>
+    `${person === openId ? openId : `${person}（${openId}）`} 给我发了消息，已被拒绝。获得授权的人可以让智能体执行命令。`,
+  ignore: "忽略",
+  ignored: "已忽略，之后不会再就此人询问你。",
+  paired: "你已成为我的所有者。直接给我发消息即可，或发送 /help。",
+  introduction:
+    "大家好！@我并写下问题或任务，我会用一条实时更新的消息来回答。每个话题都是独立的对话。我只为所有者授权的人工作；所有者发送 /allow group 可向全群开放。",
+  notLetIn: "你尚未获得授权。",
+  ownerOnly: "只有所有者可以这样做。",
+  askerOnly: "只有提问者或所有者可以这样做。",
+  agentForOwner: (agent) => `${agent} 直接运行在所有者的电脑上，你没有使用它的权限。发送 /agent 查看可用的智能体。`,
+  accessLost: "未执行：提问者已不再有权限。",
+  letIn: (who) => `已授权 ${who}。`,
+  groupLetIn: "本群所有成员现在都可以在这里使用我。",
+  revoked: (who) => `已撤销 ${who} 的授权。`,
+  accessList: (people, groups) =>
+    `除你之外已授权：${people.join("、") || "无"}。\n\n已开放的群：${groups.join("、") || "无"}。\n\n/allow 和 /revoke 后面可以跟 @某人、open_id 或群 ID；在群里也可以跟 “group”。`,
+  stillInGroup: "此人仍可在对全员开放的群里使用我。",
+  cannotRevokeOwner: "不能在聊天中移除所有者，请修改配置中的 access.owner。",
+};

@@ -1,0 +1,105 @@
+/** The life of a turn and its reply. */
+
+const count = (n: number, thing: string) => `${n} ${thing}${n === 1 ? "" : "s"}`;
+
+export const en = {
+  waiting: "Waiting for its turn…",
+  working: "Working…",
+  steps: (n: number) => count(n, "step"),
+  earlierSteps: (n: number) => `… ${n} earlier`,
+  toolCalls: (n: number) => count(n, "tool call"),
+  stop: "Stop",
+  retry: "Retry",
+  continue: "Continue",
+  typeInstead: (label: string, command: string) => `${label}: send ${command}`,
+
+  stopped: "Stopped.",
+  dropped: "Cancelled before it started.",
+  recalled: "Stopped, because the message was recalled.",
+  steeredAway: "Stopped, to continue with your new instructions.",
+  timedOut: (seconds: number, calls: number) =>
+    `Timed out after ${seconds} s and ${count(calls, "tool call")}. To allow longer, raise agent.turn_timeout.`,
+  shutDown: "Interrupted: larkline was shut down.",
+  interrupted: "Interrupted: larkline stopped unexpectedly. Some of the work may have been done.",
+  givenUp: (starts: number) => `Given up: larkline stopped unexpectedly ${starts} times during this turn.`,
+  failed: (reason: string) => `Failed: ${reason}`,
+  noAnswer: "The agent finished without a word.",
+  resumed: "Carried on after a restart.",
+  steered: (text: string) => `Steered: ${text}`,
+  continuePrompt: (request: string) =>
+    `Your last turn was cut short. Check what has been done already, then finish this request:\n\n${request}`,
+  finishedAfter: (time: string) => `✅ Finished after ${time}. The answer is above.`,
+  unfinishedAfter: (time: string) => `⚠️ Ended after ${time} without finishing. The reason is above.`,
+
+  answerBelow: "Lark did not accept the reply here, so it was sent below.",
+  masked: "Lark's content audit refused this reply, so e-mail addresses and phone numbers were masked.",
+  attachedWhole: "This is the start. The whole answer is attached as a file.",
+
+  stale: (hours: number, text: string) =>
+    `This was sent ${count(hours, "hour")} ago, and I have only now seen it: “${text}”. Run it?`,
+  run: "Run",
+  skip: "Skip",
+  queueFull: (n: number) =>
+    `${n} messages are waiting here already, so this one was not taken. Send it again later, or send /stop all.`,
+  tooFast: (n: number) =>
+    `That is more than ${n} messages in a minute, so this one was not taken. Send it again in a minute.`,
+
+  allow: "Allow",
+  always: "Always",
+  deny: "Deny",
+  awaitingApproval: "Waiting for approval. Press a button, or reply “allow” or “deny”.",
+  awaitingOwner: "Waiting for the owner's approval.",
+  needsApproval: (title: string) => `🔔 Your approval is needed: ${title}`,
+  askedBy: (person: string) => `Asked for by ${person}.`,
+  notShown: (characters: number) => `⚠️ ${characters} more characters are not shown.`,
+  nobodyAnswered: "Nobody answered the request for approval, so it was denied.",
+};
+
+export const zh: typeof en = {
+  waiting: "排队等待中…",
+  working: "处理中…",
+  steps: (n) => `${n} 个步骤`,
+  earlierSteps: (n) => `… 之前还有 ${n} 步`,
+  toolCalls: (n) => `${n} 次工具调用`,
+  stop: "停止",
+  retry: "重试",
+  continue: "继续",
+  typeInstead: (label, command) => `${label}：发送 ${command}`,
+
+  stopped: "已停止。",
+  dropped: "尚未开始，已取消。",
+  recalled: "消息已撤回，任务已停止。",
+  steeredAway: "已中止，将按你的新指示继续。",
+  timedOut: (seconds, calls) =>
+    `运行 ${seconds} 秒后超时，已调用工具 ${calls} 次。如需更长时间，请调大 agent.turn_timeout。`,
+  shutDown: "已中断：larkline 被关闭了。",
+  interrupted: "已中断：larkline 意外退出，部分工作可能已经完成。",
+  givenUp: (starts) => `已放弃：处理这条消息时，larkline 意外退出了 ${starts} 次。`,
+  failed: (reason) => `失败：${reason}`,
+  noAnswer: "智能体已结束，但没有给出回答。",
+  resumed: "重启后已接着处理。",
+  steered: (text) => `已收到补充指示：${text}`,
+  continuePrompt: (request) => `上一轮被中断了。请先确认哪些已经完成，再完成这个请求：\n\n${request}`,
+  finishedAfter: (time) => `✅ 已完成，用时 ${time}，回答见上方。`,
+  unfinishedAfter: (time) => `⚠️ 运行 ${time} 后结束，未能完成，原因见上方。`,
+
+  answerBelow: "飞书未接受在此处更新，回复已另发在下方。",
+  masked: "这条回复未通过飞书的内容审核，其中的邮箱和电话号码已被遮盖。",
+  attachedWhole: "以上是开头部分，完整回答见附件。",
+
+  stale: (hours, text) => `这条消息发送于 ${hours} 小时前，我刚刚才收到：“${text}”。还要执行吗？`,
+  run: "执行",
+  skip: "跳过",
+  queueFull: (n) => `这里已有 ${n} 条消息在排队，这条未被接收。请稍后重发，或发送 /stop all 清空队列。`,
+  tooFast: (n) => `一分钟内已超过 ${n} 条消息，这条未被接收。请一分钟后重发。`,
+
+  allow: "允许",
+  always: "始终允许",
+  deny: "拒绝",
+  awaitingApproval: "等待批准：请点击按钮，或回复“允许”“拒绝”。",
+  awaitingOwner: "等待所有者批准。",
+  needsApproval: (title) => `🔔 需要你批准：${title}`,
+  askedBy: (person) => `发起人：${person}。`,
+  notShown: (characters) => `⚠️ 另有 ${characters} 个字符未显示。`,
+  nobodyAnswered: "批准请求无人回应，已按拒绝处理。",
+};

@@ -1,0 +1,27 @@
+/** All that larkline itself says in a chat. Each file holds one topic in both languages; a missing phrase fails to compile. */
+import type { Language } from "../chat.ts";
+import * as access from "./access.ts";
+import * as acp from "./acp.ts";
+import * as builtin from "./builtin.ts";
+import * as commands from "./commands.ts";
+import * as files from "./files.ts";
+import * as mcode from "./mcode.ts";
+import * as turn from "./turn.ts";
+
+const en = { ...turn.en, ...access.en, ...files.en, ...builtin.en, ...commands.en, ...mcode.en, ...acp.en };
+const zh: Words = { ...turn.zh, ...access.zh, ...files.zh, ...builtin.zh, ...commands.zh, ...mcode.zh, ...acp.zh };
+
+export type Words = typeof en;
+
+export function wordsIn(language: Language): Words {
+  return language === "zh" ? zh : en;
+}
+
+/** The language that `text` is written in, if it shows. "ok", a path or a command does not. */
+export function languageOf(text: string): Language | undefined {
+  const prose = text.slice(0, 2000).replace(/```[\s\S]*?(```|$)|`[^`]*`|@\S+/g, " ");
+  const han = prose.match(/\p{Script=Han}/gu)?.length ?? 0;
+  const english = prose.match(/(?<!\S)[A-Za-z']+[,.?!]?(?!\S)/g)?.length ?? 0;
+  if (han > 0 && han * 2 >= english) return "zh";
+  return english >= 3 ? "en" : undefined;
+}
