@@ -1,0 +1,74 @@
+/** Reads what lark-cli printed. Its shapes differ between releases, so every field is optional. */
+import { z } from "zod";
+import { SECOND } from "../../clock.ts";
+import type { Exit } from "../../process/spawner.ts";
+import { oneLine, parseJson } from "../../text.ts";
+import { LarkError } from "../errors.ts";
+
+export type Output = { exit: Exit; stdout: Buffer; stderr: string };
+
+export const EXIT = { validation: 2, credentials: 3, network: 4 };
+
+const words = z.string().optional().catch(undefined);
+const number = z.coerce.number().optional().catch(undefined);
+const failure = z.object({
+  subtype: words,
+  code: number,
+  message: words,
+  hint: words,
+  retry_after_seconds: number,
+});
+
+/** `ok` and `error` are lark-cli's own. Before 1.0.56 it printed Lark's `code` and `msg` as they came. */
+const envelope = z.looseObject({
+  ok: z.boolean().optional().catch(undefined),
+  error: z
+    .union([failure, z.string().transform((message) => failure.parse({ message }))])
+    .nullish()
+    .catch(undefined),
+  code: number,
+  msg: words,
+});
+type Envelope = z.output<typeof envelope>;
+
+/** One JSON object among lines of plain text: on a line of its own, or indented over several. */
+const DOCUMENT = /^\{.+\}\s*$|^\{\s*$[\s\S]*?^\}/gm;
+const STATUS_OF: Record<string, number> = { rate_limit: 429, server_error: 500 };
+const MISSING_SCOPE = 99991672;
+
+/** The document that a successful command printed. Throws a LarkError for any other. */
+export function resultOf(output: Output): Envelope {
+  const result = envelopeIn(output.stdout.toString());
+  if (output.exit.code === 0 && result && !isFailure(result)) return result;
+  throw errorOf(output);
+}
+
+export function errorOf({ exit, stdout, stderr }: Output): LarkError {
+  const report = [envelopeIn(stderr), envelopeIn(stdout.toString())].find((found) => found && isFailure(found));
+  if (!report) return new LarkError(withoutReport(exit, stderr.trim() || stdout.toString()));
+  const { subtype = "", message = report.msg, hint, retry_after_seconds, ...error } = report.error ?? {};
+  // Where Lark's answer had no code, the HTTP status stands in its place.
+  const given = error.code || report.code || (subtype === "missing_scope" ? MISSING_SCOPE : undefined);
+  const isStatus = given !== undefined && given >= 100 && given < 600;
+  return new LarkError([message ?? "lark-cli reported a failure", hint].filter(Boolean).join("; "), {
+    code: isStatus ? undefined : given,
+    status: isStatus ? given : STATUS_OF[subtype],
+    retryAfterMs: retry_after_seconds ? retry_after_seconds * SECOND : undefined,
+    timedOut: subtype === "timeout" || undefined,
+  });
+}
+
+function withoutReport({ code, signal, error }: Exit, printed: string): string {
+  if (error) return `lark-cli could not be started: ${error.message}`;
+  const lastWords = oneLine(printed.slice(-300), 300);
+  return `lark-cli ended with ${signal ?? `exit code ${code}`}${lastWords && `: ${lastWords}`}`;
+}
+
+function isFailure({ ok, code }: Envelope): boolean {
+  return ok === false || Boolean(code);
+}
+
+function envelopeIn(text: string): Envelope | undefined {
+  const read = (json: string) => envelope.safeParse(parseJson(json)).data;
+  return read(text) ?? text.match(DOCUMENT)?.map(read).findLast(Boolean);
+}

@@ -1,0 +1,65 @@
+/** Lark through lark-cli, which keeps the credentials: one process for each call, and one for each kind of event. */
+import { Readable } from "node:stream";
+import pLimit from "p-limit";
+import { MINUTE, SECOND } from "../../clock.ts";
+import type { Identity, LarkRequest, Listener, Transport } from "../transport.ts";
+import { download } from "./download.ts";
+import { identify } from "./identity.ts";
+import { Listening } from "./listening.ts";
+import { resultOf } from "./output.ts";
+import { type CliOptions, run } from "./runner.ts";
+
+const CALL_TIMEOUT = 20 * SECOND;
+const UPLOAD_TIMEOUT = 2 * MINUTE;
+
+export class CliTransport implements Transport {
+  private readonly calls = pLimit(8);
+  /** Counted apart, so that slow files cannot hold up replies. */
+  private readonly transfers = pLimit(3);
+  private readonly warnedOf = new Set<string>();
+
+  constructor(private readonly options: CliOptions) {}
+
+  identify(): Promise<Identity> {
+    return identify(this.options);
+  }
+
+  call(request: LarkRequest): Promise<unknown> {
+    const stdin = request.body && JSON.stringify(request.body);
+    const args = [...this.argsFor(request), ...(stdin ? ["--data", "-"] : [])];
+    return this.calls(() => this.dataOf(args, CALL_TIMEOUT, stdin));
+  }
+
+  /** Only one flag may read stdin. The file takes it, and so touches no disk, here or in a container. */
+  upload(path: string, fields: Record<string, string>, file: { field: string; name: string; data: Buffer }) {
+    const form = ["--data", JSON.stringify(fields), "--file", `${file.field}=-`];
+    const args = [...this.argsFor({ method: "POST", path }), ...form];
+    return this.transfers(() => this.dataOf(args, UPLOAD_TIMEOUT, file.data));
+  }
+
+  async download(path: string, query: Record<string, string>): Promise<Readable> {
+    const data = await this.transfers(() => download(this.options, this.argsFor({ method: "GET", path, query })));
+    return Readable.from(data, { objectMode: false });
+  }
+
+  listen(listener: Listener, signal: AbortSignal): Promise<void> {
+    return new Listening(this.options, listener, (request) => this.call(request), this.warnedOf).run(signal);
+  }
+
+  /** Without `--as`, lark-cli may choose to act as the signed-in user. */
+  private argsFor({ method, path, query }: LarkRequest): string[] {
+    const identity = method === "GET" ? this.options.readAs : "bot";
+    return [
+      "api",
+      method,
+      `/open-apis${path}`,
+      "--as",
+      identity,
+      ...(query ? ["--params", JSON.stringify(query)] : []),
+    ];
+  }
+
+  private async dataOf(args: string[], timeoutMs: number, stdin?: string | Buffer): Promise<unknown> {
+    return resultOf(await run(this.options, [...this.options.argv, ...args], { timeoutMs, stdin })).data;
+  }
+}
