@@ -1,3 +1,52 @@
-export const en = {};
+/** Coding agents that speak the Agent Client Protocol. */
 
-export const zh: typeof en = {};
+const some = (ids: string[], separator: string) => ids.slice(0, 20).join(separator) + (ids.length > 20 ? " …" : "");
+
+export const en = {
+  acpToolCall: "Tool call",
+  acpWaited: "Every coding agent was busy, so this turn had to wait. To run more at once, raise limits.acp_processes.",
+  acpSessionLost: (name: string) => `${name} could not reopen the earlier session, so it started afresh without it.`,
+  acpServersSkipped: (name: string, servers: string[]) =>
+    `${name} cannot connect to MCP servers of this kind, so it ran without: ${some(servers, ", ")}.`,
+  acpCutShort: "The agent stopped before it had finished. Ask it to continue.",
+  acpDeclined: "The agent's model declined this request.",
+
+  acpMissing: (name: string, install?: string) =>
+    `${name} was not found on larkline's machine. ${install ? `Install it there with: ${install}` : `Install it there, or correct agents.${name}.command.`}`,
+  acpSignedOut: (name: string, reason: string, signIn?: string) =>
+    `${name} is not signed in (${reason}). Sign in on larkline's machine${signIn ? ` by running “${signIn}”` : ""}, then try again.`,
+  acpCrashed: (name: string, reason: string) =>
+    `${name} exited unexpectedly (${reason}). Try again. If it keeps happening, send /new, or run it by hand on larkline's machine to see why.`,
+  acpRefused: (name: string, reason: string) =>
+    `${name} reported an error (${reason}). Try again, or send /new to start afresh.`,
+  acpBusy: (name: string) => `${name} was busy or silent for a minute. Try again when a running turn has ended.`,
+  acpNoSuchChoice: (name: string, id: string, offered: string[]) =>
+    `${name} does not offer “${id}”. It offers: ${some(offered, ", ") || "no choice"}.`,
+  acpBadSetting: (name: string, key: string, id: string, offered: string[]) =>
+    `${name} does not offer “${id}”. Remove agents.${name}.${key}${offered.length > 0 ? `, or set it to one of: ${some(offered, ", ")}` : ""}.`,
+  acpNeverAsks: (name: string, mode: string) =>
+    `${name} starts in “${mode}”, which acts without asking, and larkline knows none of its other modes. Choose one in agents.${name}.mode.`,
+};
+
+export const zh: typeof en = {
+  acpToolCall: "工具调用",
+  acpWaited: "编程智能体都在忙，本轮需要排队。如需同时运行更多，请调大 limits.acp_processes。",
+  acpSessionLost: (name) => `${name} 无法恢复之前的会话，已重新开始，之前的上下文不再保留。`,
+  acpServersSkipped: (name, servers) => `${name} 不支持这类 MCP 服务器，本轮未使用：${some(servers, "、")}。`,
+  acpCutShort: "智能体尚未完成就停下了，可以让它继续。",
+  acpDeclined: "智能体的模型拒绝了这个请求。",
+
+  acpMissing: (name, install) =>
+    `运行 larkline 的机器上找不到 ${name}。${install ? `请在该机器上安装：${install}` : `请先安装，或修正 agents.${name}.command。`}`,
+  acpSignedOut: (name, reason, signIn) =>
+    `${name} 尚未登录（${reason}）。请在运行 larkline 的机器上${signIn ? `执行“${signIn}”` : ""}登录后重试。`,
+  acpCrashed: (name, reason) =>
+    `${name} 意外退出（${reason}）。请重试；如果反复出现，请发送 /new，或在运行 larkline 的机器上手动运行它以查看原因。`,
+  acpRefused: (name, reason) => `${name} 报告了错误（${reason}）。请重试，或发送 /new 重新开始。`,
+  acpBusy: (name) => `${name} 正忙或一分钟内没有响应。请等正在运行的任务结束后重试。`,
+  acpNoSuchChoice: (name, id, offered) => `${name} 没有“${id}”这个选项。可选：${some(offered, "、") || "无"}。`,
+  acpBadSetting: (name, key, id, offered) =>
+    `${name} 没有“${id}”这个选项。请删除 agents.${name}.${key}${offered.length > 0 ? `，或改为以下之一：${some(offered, "、")}` : ""}。`,
+  acpNeverAsks: (name, mode) =>
+    `${name} 启动时处于“${mode}”模式，操作前不会询问，而 larkline 不了解它的其他模式。请在 agents.${name}.mode 中指定一个。`,
+};

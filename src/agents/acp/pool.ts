@@ -1,0 +1,98 @@
+/** Keeps agents' processes warm between turns, and their number within a limit. One that is closing still counts. */
+import type { Clock } from "../../clock.ts";
+import type { AcpSession } from "./session.ts";
+
+/** Room for one process. Whoever is using the slot may fill it, or replace what it holds. */
+export type Slot = { session?: AcpSession };
+
+type Place = Slot & { agent: string; busy: boolean; closing?: Promise<void>; cancelIdle?: () => void };
+type Claim = { agent: string; sessionId: number; signal: AbortSignal; onWait?: () => void };
+
+export class AcpPool {
+  /** By session, the least recently used first. */
+  private readonly places = new Map<number, Place>();
+  private readonly waiting = new Set<() => void>();
+
+  constructor(private readonly options: { max: number; idleMs: number; clock: Clock }) {}
+
+  /** Gives `work` the session's slot to itself. Rejects if the signal aborts before there is room. */
+  async use<T>(claim: Claim, work: (slot: Slot) => Promise<T>): Promise<T> {
+    const place = await this.take(claim);
+    try {
+      return await work(place);
+    } finally {
+      this.release(claim.sessionId, place);
+    }
+  }
+
+  /** The session, if someone is using it now. */
+  inUse(sessionId: number): AcpSession | undefined {
+    const place = this.places.get(sessionId);
+    return place?.busy && place.session?.ready ? place.session : undefined;
+  }
+
+  async closeAll(agent: string): Promise<void> {
+    const own = [...this.places].filter(([, place]) => place.agent === agent);
+    await Promise.all(own.map(([id, place]) => this.close(id, place)));
+  }
+
+  private async take({ agent, sessionId, signal, onWait }: Claim): Promise<Place> {
+    for (;;) {
+      signal.throwIfAborted();
+      if (!this.places.has(sessionId) && this.places.size < this.options.max) {
+        this.places.set(sessionId, { agent, busy: false });
+      }
+      const own = this.places.get(sessionId);
+      if (own && isIdle(own)) {
+        own.cancelIdle?.();
+        own.busy = true;
+        return own;
+      }
+      if (!own) {
+        const idle = [...this.places].find(([, place]) => isIdle(place));
+        if (idle) void this.close(...idle);
+        else if ([...this.places.values()].every((place) => place.busy)) onWait?.();
+      }
+      await this.change(signal);
+    }
+  }
+
+  private release(id: number, place: Place): void {
+    place.busy = false;
+    if (place.closing) return void place.session?.close();
+    if (!place.session?.ready) return void this.close(id, place);
+    this.places.delete(id);
+    this.places.set(id, place);
+    place.cancelIdle = this.options.clock.after(this.options.idleMs, () => void this.close(id, place));
+    this.wake();
+  }
+
+  private close(id: number, place: Place): Promise<void> {
+    place.cancelIdle?.();
+    place.closing ??= Promise.resolve(place.session?.close()).then(() => {
+      this.places.delete(id);
+      this.wake();
+    });
+    return place.closing;
+  }
+
+  private change(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = () => {
+        this.waiting.delete(wake);
+        signal.removeEventListener("abort", wake);
+        resolve();
+      };
+      this.waiting.add(wake);
+      signal.addEventListener("abort", wake);
+    });
+  }
+
+  private wake(): void {
+    for (const wake of this.waiting) wake();
+  }
+}
+
+function isIdle(place: Place): boolean {
+  return !place.busy && !place.closing;
+}

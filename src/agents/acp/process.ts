@@ -1,0 +1,87 @@
+/** An agent's process, and the protocol connection over its stdin and stdout. */
+import { Readable, Writable } from "node:stream";
+import { finished } from "node:stream/promises";
+import type * as acp from "@agentclientprotocol/sdk";
+import { type Clock, SECOND } from "../../clock.ts";
+import { messageOf } from "../../errors.ts";
+import type { Log } from "../../log.ts";
+import type { Spawned } from "../../process/spawner.ts";
+
+export type Listener = {
+  update(update: acp.SessionUpdate, sessionId: string): void;
+  permit(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionOutcome>;
+};
+
+/** The agent answered a request with an error. */
+export class Refusal extends Error {
+  readonly signedOut: boolean;
+  constructor({ code, message, data }: acp.RequestError) {
+    super(data ? `${message} ${JSON.stringify(data)}` : message);
+    this.signedOut = code === AUTH_REQUIRED;
+  }
+}
+
+/** The process ended, or stopped speaking the protocol. The message is the last that it wrote to stderr. */
+export class Crash extends Error {}
+
+const AUTH_REQUIRED = -32000;
+const KEPT_STDERR = 2000;
+
+export class AcpProcess {
+  private readonly connection: acp.ClientConnection;
+  private stderr = "";
+  private closing?: Promise<void>;
+
+  constructor(
+    private readonly sdk: typeof acp,
+    private readonly spawned: Spawned,
+    listener: Listener,
+    private readonly clock: Clock,
+    private readonly log: Log,
+  ) {
+    const { stdin, stdout, stderr } = spawned.child;
+    stderr.setEncoding("utf8").on("data", (text: string) => {
+      this.stderr = (this.stderr + text).slice(-KEPT_STDERR);
+    });
+    this.connection = sdk
+      .client({ name: "larkline" })
+      .onNotification("session/update", ({ params }) => listener.update(params.update, params.sessionId))
+      .onRequest("session/request_permission", async ({ params }) => ({ outcome: await listener.permit(params) }))
+      .connect(sdk.ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout)));
+    // A descendant may hold stdout open, and then no request would ever learn that the agent has died.
+    void spawned.exited.then(() => this.close());
+  }
+
+  get alive(): boolean {
+    return !this.closing && !this.connection.signal.aborted;
+  }
+
+  /** Talks to the agent. Rejects with a Refusal or a Crash. */
+  async call<T>(talk: (agent: acp.ClientContext) => Promise<T>): Promise<T> {
+    try {
+      return await talk(this.connection.agent);
+    } catch (error) {
+      if (error instanceof this.sdk.RequestError) throw new Refusal(error);
+      await this.close();
+      const exit = await this.spawned.exited;
+      throw new Crash(
+        exit.error?.message ?? (this.stderr.trim() || `${messageOf(error)} (${exit.signal ?? exit.code})`),
+      );
+    }
+  }
+
+  /** Resolves once the process and all that it started are gone. Never rejects. */
+  close(): Promise<void> {
+    this.closing ??= this.end();
+    return this.closing;
+  }
+
+  private async end(): Promise<void> {
+    await this.spawned.kill().catch((err) => this.log.error({ err }, "Could not end a coding agent's processes."));
+    // Its last words may still be in the pipes.
+    const { stdout, stderr } = this.spawned.child;
+    const cancel = this.clock.after(SECOND, () => [stdout, stderr].map((pipe) => pipe.destroy()));
+    await Promise.allSettled([finished(stderr), this.connection.closed]);
+    cancel();
+  }
+}

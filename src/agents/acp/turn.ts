@@ -1,0 +1,112 @@
+/** Turns what an agent reports during one prompt into events, questions and an answer. */
+import type * as acp from "@agentclientprotocol/sdk";
+import { z } from "zod";
+import { oneLine } from "../../text.ts";
+import type { Answer, Task } from "../agent.ts";
+import type { Listener } from "./process.ts";
+import { detailOf } from "./question.ts";
+
+const PLAN_STATES = { pending: "todo", in_progress: "doing", completed: "done" } as const;
+const TOOL_STATES = { pending: undefined, in_progress: undefined, completed: "ok", failed: "failed" } as const;
+/** Option ids differ between agents, and kinds do not. One Allow never becomes a standing one. */
+const OPTION_KINDS = { allow: "allow_once", always: "allow_always", deny: "reject_once" } as const;
+/** Gemini CLI reports a change of mode as if the model had said it. */
+const MODE_UPDATE = /^\[MODE_UPDATE\] \w+$/;
+
+const withUsage = z.object({ usage: z.object({ totalTokens: z.number().positive() }) });
+
+export class AcpTurn implements Listener {
+  /** What the agent said before its latest tool call, and since. */
+  private readonly earlier: string[] = [];
+  private saying = "";
+  private readonly openCalls = new Map<string, acp.ToolCallUpdate>();
+  private readonly seenCalls = new Set<string>();
+  private lastQuestion: Promise<unknown> = Promise.resolve();
+  private ended = false;
+
+  constructor(private readonly task: Task) {}
+
+  update(update: acp.SessionUpdate): void {
+    switch (update.sessionUpdate) {
+      case "agent_message_chunk":
+        if (update.content.type === "text") this.say(update.content.text);
+        break;
+      case "tool_call":
+      case "tool_call_update":
+        this.track(update);
+        break;
+      case "plan": {
+        const items = update.entries.map((entry) => ({ title: entry.content, state: PLAN_STATES[entry.status] }));
+        this.task.emit({ type: "plan", items });
+      }
+    }
+  }
+
+  /** An agent may ask several things at once. The chat shows one at a time. */
+  permit({ toolCall, options }: acp.RequestPermissionRequest): Promise<acp.RequestPermissionOutcome> {
+    const call = this.track(toolCall);
+    const outcome = this.lastQuestion.then(() => this.ask(call, options));
+    this.lastQuestion = outcome.catch(() => {});
+    return outcome;
+  }
+
+  /** Questions that are still in line are dropped. */
+  end(): void {
+    this.ended = true;
+  }
+
+  answer(response: acp.PromptResponse): Answer {
+    const { words } = this.task;
+    const tokens = withUsage.safeParse(response).data?.usage.totalTokens;
+    if (tokens) this.task.emit({ type: "usage", tokens });
+    if (response.stopReason !== "end_turn") {
+      this.task.emit({ type: "note", text: response.stopReason === "refusal" ? words.acpDeclined : words.acpCutShort });
+    }
+    return { text: this.saying.trim() || this.earlier.join("\n\n") };
+  }
+
+  private say(text: string): void {
+    if (!text || MODE_UPDATE.test(text)) return;
+    this.saying += text;
+    this.task.emit({ type: "text", text: this.saying });
+  }
+
+  /** Returns all that is known of the call. Any message may be the first about it, and each holds only what changed. */
+  private track(change: acp.ToolCallUpdate): acp.ToolCallUpdate {
+    const id = change.toolCallId;
+    const known = Object.entries(change).filter(([, value]) => value !== null && value !== undefined);
+    const call: acp.ToolCallUpdate = { toolCallId: id, ...this.openCalls.get(id), ...Object.fromEntries(known) };
+    if (!this.seenCalls.has(id)) {
+      this.seenCalls.add(id);
+      if (this.saying.trim()) this.earlier.push(this.saying.trim());
+      this.saying = "";
+      this.task.emit({ type: "tool_started", id, title: this.titleOf(call) });
+    }
+    const state = TOOL_STATES[change.status ?? "pending"];
+    if (state || (change.title && this.openCalls.has(id))) {
+      this.task.emit({ type: "tool_changed", id, title: change.title ? this.titleOf(call) : undefined, state });
+    }
+    if (state) this.openCalls.delete(id);
+    else this.openCalls.set(id, call);
+    return call;
+  }
+
+  private async ask(call: acp.ToolCallUpdate, options: acp.PermissionOption[]): Promise<acp.RequestPermissionOutcome> {
+    const over = () => this.ended || this.task.signal.aborted;
+    if (over()) return { outcome: "cancelled" };
+    const decision = await this.task.ask({
+      title: this.titleOf(call),
+      code: detailOf(call),
+      askerMayAnswer: true,
+      offerAlways: options.some(({ kind }) => kind === "allow_always"),
+    });
+    if (over()) return { outcome: "cancelled" };
+    if (decision === "deny") this.track({ toolCallId: call.toolCallId, status: "failed" });
+    const option = options.find(({ kind }) => kind === OPTION_KINDS[decision]);
+    return option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" };
+  }
+
+  private titleOf(call: acp.ToolCallUpdate): string {
+    return oneLine(call.title || call.name || this.task.words.acpToolCall, 200);
+  }
+}

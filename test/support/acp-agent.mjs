@@ -1,0 +1,151 @@
+/**
+ * A scripted ACP agent, written against the wire and not the SDK. The first word of a prompt picks one of `scripts`;
+ * any other prompt is echoed. Sessions are files in the workspace. ACP_QUIRKS lists ways to differ, as real agents do.
+ */
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+
+const quirk = (name) => (process.env.ACP_QUIRKS ?? "").split(",").includes(name);
+const MODES = quirk("odd-modes") ? ["yolo", "careful"] : ["auto", "default", "plan"];
+const MODELS = ["small", "large"];
+const state = { pid: process.pid, mode: MODES[0], model: "small", history: [] };
+const answers = new Map();
+let onCancel = () => {};
+
+const send = (message) => process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+const update = (sessionUpdate, fields) =>
+  send({ method: "session/update", params: { sessionId: state.id, update: { sessionUpdate, ...fields } } });
+const say = (text) => update("agent_message_chunk", { content: { type: "text", text } });
+const refuse = (code, message) => Promise.reject({ code, message });
+const fileOf = (id) => `.session-${id}`;
+
+async function permitted(toolCall) {
+  const kinds = ["reject_once", "allow_always", "allow_once"];
+  const options = kinds.map((kind, index) => ({ kind, name: kind, optionId: String(index) }));
+  const id = randomUUID();
+  send({ id, method: "session/request_permission", params: { sessionId: state.id, toolCall, options } });
+  const { outcome } = await new Promise((resolve) => answers.set(id, resolve));
+  return kinds[outcome.optionId] ?? outcome.outcome;
+}
+
+/** Starts a process that leaves the group and ignores SIGTERM, and says its pid. */
+function startStubborn() {
+  const script = "process.on('SIGTERM', () => {}); process.send('up'); setInterval(() => {}, 1000)";
+  const child = spawn(process.execPath, ["-e", script], { detached: true, stdio: ["ignore", 1, 2, "ipc"] });
+  return new Promise((resolve) => child.once("message", () => resolve(say(String(child.pid)))));
+}
+
+const scripts = {
+  state: (prompt) => say(JSON.stringify({ ...state, prompt, permission: process.env.OPENCODE_PERMISSION })),
+  work() {
+    say("Let me look.");
+    update("plan", { entries: [{ content: "Look", priority: "high", status: "in_progress" }] });
+    update("agent_thought_chunk", { content: { type: "text", text: "Hmm." } });
+    update("tool_call", { toolCallId: "a", title: "Read" });
+    update("tool_call_update", { toolCallId: "a", title: "Read notes.md" });
+    update("tool_call_update", { toolCallId: "a", status: "completed" });
+    for (const text of ["", "All ", "good."]) say(text);
+    return { usage: { totalTokens: 42, inputTokens: 40, outputTokens: 2 } };
+  },
+  trail() {
+    say("Here it is.");
+    update("tool_call", { toolCallId: "a", title: "Tidy up", status: "failed" });
+    return { stopReason: "max_tokens" };
+  },
+  async write() {
+    const diff = { type: "diff", path: "notes.md", oldText: "a\nb\nc\n", newText: "a\nB\nc\n" };
+    update("tool_call", { toolCallId: "w", title: "Edit notes.md", content: [diff] });
+    const outcome = state.mode === "auto" ? "allowed unasked" : await permitted({ toolCallId: "w" });
+    if (outcome.startsWith("allow")) writeFileSync("notes.md", diff.newText);
+    say(outcome);
+  },
+  async run() {
+    const ask = (command) => permitted({ toolCallId: command, title: "Shell", rawInput: { command } });
+    say((await Promise.all([ask("make"), ask("make install")])).join());
+  },
+  async wait() {
+    const cancelled = new Promise((resolve) => {
+      onCancel = () => resolve(writeFileSync("cancelled", ""));
+    });
+    await startStubborn();
+    await (quirk("deaf") ? new Promise(() => {}) : cancelled);
+    return { stopReason: "cancelled" };
+  },
+  async crash() {
+    await startStubborn();
+    console.error("out of memory");
+    process.exit(1);
+  },
+  fail: () => refuse(-32603, "quota used up"),
+};
+
+function offered() {
+  const select = (id, values) => {
+    const options = values.map((value) => ({ value, name: value }));
+    return { id, name: id, category: id, type: "select", currentValue: state[id], options };
+  };
+  if (quirk("config-options")) return { configOptions: [select("mode", MODES), select("model", MODELS)] };
+  return {
+    modes: { currentModeId: state.mode, availableModes: MODES.map((id) => ({ id, name: id })) },
+    models: { currentModelId: state.model, availableModels: MODELS.map((modelId) => ({ modelId, name: modelId })) },
+  };
+}
+
+function open(how, { sessionId = randomUUID(), mcpServers }) {
+  if (quirk("signed-out")) return refuse(-32000, "Who are you?");
+  try {
+    if (how !== "new") state.history = JSON.parse(readFileSync(fileOf(sessionId), "utf8"));
+  } catch {
+    return refuse(-32603, "No such session");
+  }
+  Object.assign(state, { id: sessionId, how, mcpServers });
+  if (how === "load") for (const text of state.history) say(`Replayed: ${text}`);
+  return { sessionId, ...offered() };
+}
+
+function set(key, value) {
+  state[key] = value;
+  return offered();
+}
+
+const methods = {
+  initialize: () => ({
+    protocolVersion: 1,
+    agentCapabilities: quirk("basic")
+      ? { loadSession: true }
+      : {
+          loadSession: true,
+          sessionCapabilities: { resume: {} },
+          promptCapabilities: { image: true },
+          mcpCapabilities: { http: true },
+        },
+  }),
+  "session/new": (params) =>
+    quirk("stuck") ? new Promise(() => writeFileSync("pid", `${state.pid}`)) : open("new", params),
+  "session/load": (params) => open("load", params),
+  "session/resume": (params) => open("resume", params),
+  "session/set_mode": ({ modeId }) => set("mode", modeId),
+  "session/set_model": ({ modelId }) => set("model", modelId),
+  "session/set_config_option": ({ configId, value }) => set(configId, value),
+  "session/cancel": () => onCancel(),
+  async "session/prompt"({ prompt }) {
+    const text = prompt[0].text ?? "";
+    state.history.push(text);
+    writeFileSync(fileOf(state.id), JSON.stringify(state.history));
+    const script = scripts[text.split(" ")[0]] ?? (() => say(`You said: ${text}`));
+    return { stopReason: "end_turn", ...(await script(prompt)) };
+  },
+};
+
+createInterface({ input: process.stdin }).on("line", async (line) => {
+  const { id, method, params, result } = JSON.parse(line);
+  if (!method) return answers.get(id)(result);
+  try {
+    const result = await methods[method](params);
+    if (id !== undefined) send({ id, result });
+  } catch (error) {
+    send({ id, error });
+  }
+});
