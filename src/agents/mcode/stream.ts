@@ -1,0 +1,106 @@
+/** Reads one run's `stream-json` into agent events. A line, type or field that it does not know is passed over. */
+import { z } from "zod";
+import { oneLine, parseJson } from "../../text.ts";
+import type { Task } from "../agent.ts";
+import { type Workspace, withoutMedia } from "./media.ts";
+
+/** A field of an unexpected type costs only that field. */
+const maybe = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
+const text = maybe(z.string());
+const tokens = maybe(z.number());
+
+const toolCall = z.object({
+  name: text,
+  status: maybe(z.union([z.number(), z.string()])),
+  input: maybe(z.record(z.string(), z.unknown())),
+});
+const item = z.object({
+  id: z.string(),
+  type: z.string(),
+  content: text,
+  contentDelta: text,
+  toolCall: maybe(toolCall),
+});
+const result = z.object({
+  status: z.string(),
+  output: text,
+  error: maybe(z.object({ category: text, code: text, message: text })),
+  usage: maybe(z.object({ inputTokens: tokens, outputTokens: tokens, totalTokens: tokens })),
+});
+const event = z.object({
+  type: z.string(),
+  sessionId: text,
+  item: maybe(item),
+  result: maybe(result),
+  requestedModel: text,
+  actualModel: text,
+});
+
+export type Result = z.output<typeof result>;
+type ToolCall = z.output<typeof toolCall>;
+
+const ENDED: Record<string, "ok" | "failed"> = { 2: "ok", completed: "ok", 3: "failed", failed: "failed" };
+/** The argument that says most about a call, best first. */
+const SUBJECTS = ["command", "pattern", "path", "file_path", "url", "query", "description"];
+
+export class Stream {
+  sessionId?: string;
+  result?: Result;
+  private readonly messages = new Map<string, string>();
+  private newestMessage?: string;
+  private readonly calls = new Map<string, { title: string; state?: "ok" | "failed" }>();
+
+  constructor(
+    private readonly task: Pick<Task, "emit" | "saveToken" | "words">,
+    private readonly workspace: Workspace,
+  ) {}
+
+  read(line: string): void {
+    const { data } = event.safeParse(parseJson(line));
+    if (!data) return;
+    const { type, sessionId, item, result, requestedModel, actualModel } = data;
+    if (sessionId && sessionId !== this.sessionId) {
+      this.sessionId = sessionId;
+      this.task.saveToken(sessionId);
+    }
+    if (item?.type === "agent_message") this.say(item.id, item.content, item.contentDelta);
+    if (item?.type === "tool_call" && item.toolCall) this.call(item.id, item.toolCall);
+    if (type === "model.replaced" && requestedModel && actualModel) {
+      this.task.emit({ type: "note", text: this.task.words.mcodeModelReplaced(requestedModel, actualModel) });
+    }
+    if (type === "exec.completed" && result) this.end(result);
+  }
+
+  private say(id: string, whole: string | undefined, delta = ""): void {
+    const before = this.messages.get(id);
+    const now = whole ?? (before ?? "") + delta;
+    this.messages.set(id, now);
+    if (before === undefined) this.newestMessage = id;
+    if (id === this.newestMessage && now !== before) {
+      this.task.emit({ type: "text", text: withoutMedia(now, this.workspace) });
+    }
+  }
+
+  /** Each event is a snapshot of the call. Snapshots repeat, and the first ones have no arguments yet. */
+  private call(id: string, call: ToolCall): void {
+    const before = this.calls.get(id);
+    const title = before && !call.input ? before.title : titleOf(call);
+    const state = ENDED[call.status ?? ""] ?? before?.state;
+    this.calls.set(id, { title, state });
+    if (!before) this.task.emit({ type: "tool_started", id, title });
+    if (state !== before?.state || (before && title !== before.title)) {
+      this.task.emit({ type: "tool_changed", id, title, state });
+    }
+  }
+
+  private end(result: Result): void {
+    this.result = result;
+    const { inputTokens = 0, outputTokens = 0, totalTokens = inputTokens + outputTokens } = result.usage ?? {};
+    if (totalTokens > 0) this.task.emit({ type: "usage", tokens: totalTokens });
+  }
+}
+
+function titleOf({ name = "tool", input = {} }: ToolCall): string {
+  const subject = SUBJECTS.map((key) => input[key]).find((value) => typeof value === "string");
+  return oneLine(name === "bash" && subject ? subject : `${name} ${subject ?? ""}`, 200);
+}
