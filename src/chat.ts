@@ -32,12 +32,16 @@ export type Message = {
   /** What the person wrote, without their mention of the bot. */
   text: string;
   attachments: Attachment[];
+  /** The people mentioned, the bot aside. */
+  mentions: { id: string; name: string }[];
   /** Sent in a direct chat, or with a mention of the bot. */
   addressed: boolean;
   /** Files and forwards sent just before this message, which share its turn. */
   earlier?: Message[];
   /** Set on a message that larkline made itself, such as a retry: the real message to answer under. */
   originId?: string;
+  /** Set on a scheduled job. A reminder is said as it is, without an agent. */
+  scheduled?: { reminder: boolean; note?: string };
 };
 
 export type Attachment = { kind: "image" | "file" | "audio" | "video"; key: string; name?: string };

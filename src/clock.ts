@@ -38,3 +38,32 @@ export const DAY = 24 * HOUR;
 export function backoff(failures: number, longest: number): number {
   return Math.min(longest, 500 * 2 ** failures) * (1 - Math.random() / 2);
 }
+
+/** A time limit that can be paused. */
+export class Countdown {
+  private running?: { since: number; cancel(): void };
+  private cancelled = false;
+
+  constructor(
+    private readonly clock: Clock,
+    private leftMs: number,
+    private readonly expire: () => void,
+  ) {}
+
+  run(): void {
+    if (!this.cancelled)
+      this.running ??= { since: this.clock.now(), cancel: this.clock.after(this.leftMs, this.expire) };
+  }
+
+  pause(): void {
+    if (!this.running) return;
+    this.running.cancel();
+    this.leftMs -= this.clock.now() - this.running.since;
+    this.running = undefined;
+  }
+
+  cancel(): void {
+    this.pause();
+    this.cancelled = true;
+  }
+}

@@ -34,6 +34,8 @@ export type Context = {
   session: Session;
   /** Stores what the agent needs to find this session again. It comes back as `session.token`. */
   saveToken(token: string | undefined): void;
+  /** Whose rights apply. */
+  personId: string;
   byOwner: boolean;
   /** What larkline says, in the conversation's language. */
   words: Words;

@@ -60,7 +60,7 @@ export const TOOL_NAMES = [
   "finish",
 ] as const;
 
-const agentEntry = section({
+export const agentEntry = section({
   /** May be left out for a preset's name. */
   type: oneOf("mcode", "acp").optional(),
   command: argv.optional(),

@@ -1,7 +1,7 @@
 /** The calls that larkline makes, each within the budget and counted. None is retried here. */
 import type { Readable } from "node:stream";
 import { z } from "zod";
-import type { Address, Attachment } from "../chat.ts";
+import type { Address, Attachment, ChatType } from "../chat.ts";
 import type { Log } from "../log.ts";
 import { type Budget, type Limit, limits, type Priority } from "./budget.ts";
 import { LarkError, problemOf } from "./errors.ts";
@@ -169,6 +169,11 @@ export class LarkApi {
     return { items: data.items ?? [], next: (data.has_more && data.page_token) || undefined };
   }
 
+  async chatType(chatId: string): Promise<ChatType> {
+    const data = await this.call("chat", { method: "GET", path: `/im/v1/chats/${id(chatId)}` }, NOW);
+    return z.object({ chat_mode: z.string().nullish() }).parse(data).chat_mode === "p2p" ? "p2p" : "group";
+  }
+
   /** Whether Lark has refused to make CardKit cards for want of a scope. */
   get lacksCardKit(): boolean {
     return this.missingScopes.has("card");
@@ -215,5 +220,6 @@ const SCOPES: Record<string, string> = {
   download: "im:message:readonly",
   get: "im:message:readonly and, for groups, im:message.group_msg",
   list: "im:message:readonly and, for groups, im:message.group_msg",
+  chat: "im:chat:read",
   members: "im:chat.members:read",
 };

@@ -98,6 +98,7 @@ export function messageFromHistory(
       item.body.content,
       item.mentions.map((mention) => (isBot(mention) ? { ...mention, name: "" } : mention)),
     ),
+    mentions: item.mentions.flatMap(({ id, name }) => (id && !botIds.includes(id) ? [{ id, name: name ?? id }] : [])),
     addressed: chat.chatType === "p2p" || item.mentions.some(isBot),
   };
 }

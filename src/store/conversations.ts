@@ -60,6 +60,11 @@ export class Conversations {
     return this.db.all<Row>("SELECT * FROM conversations ORDER BY active_at DESC").map(fromRow);
   }
 
+  /** The chat itself, and its threads. */
+  inChat(chatId: string): KnownConversation[] {
+    return this.db.all<Row>("SELECT * FROM conversations WHERE chat_id = ? ORDER BY key", chatId).map(fromRow);
+  }
+
   markRead(key: string, upTo: number): void {
     this.db.run("UPDATE conversations SET read_up_to = max(read_up_to, ?) WHERE key = ?", upTo, key);
   }

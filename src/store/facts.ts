@@ -6,6 +6,17 @@ type Schema = {
   installation: string;
   /** When a stranger was last told that they have no access. */
   [key: `refused:${string}`]: number;
+  /** The owner, if the pairing code made them so. */
+  owner: string;
+  /** What /allow and /revoke decided, by open_id or chat id. It outranks the configuration. */
+  grants: Record<string, boolean>;
+  /** The owner pressed Ignore for this person. */
+  [key: `ignored:${string}`]: true;
+  /** The owner pressed Always for this person's commands, as `always:<person>:<chat>`. */
+  [key: `always:${string}`]: true;
+  [key: `zone:${string}`]: string;
+  /** This chat's transcript has been looked for. */
+  [key: `transcript:${string}`]: true;
   /** By month, as 2026-01. */
   [key: `usage:${string}`]: { calls: number; tokens: number };
 };
@@ -23,7 +34,7 @@ export class Facts {
     return value;
   }
 
-  delete(key: keyof Schema): void {
-    this.db.run("DELETE FROM facts WHERE key = ?", key);
+  deleteAll(prefix: keyof Schema): void {
+    this.db.run("DELETE FROM facts WHERE substr(key, 1, ?) = ?", prefix.length, prefix);
   }
 }

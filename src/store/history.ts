@@ -2,7 +2,16 @@
 import type { Clock } from "../clock.ts";
 import type { Database } from "./database.ts";
 
-export type HistoryItem<Message> = { message: Message; tokens: number; turn?: number };
+export type HistoryItem<Message> = {
+  message: Message;
+  /** An estimate for this message. */
+  tokens: number;
+  /** The endpoint's own count of everything up to and including this message. */
+  measured?: number;
+  turn?: number;
+};
+
+type Row = { message: string; tokens: number; measured: number | null; turn: number | null };
 
 export class History {
   constructor(
@@ -11,28 +20,34 @@ export class History {
   ) {}
 
   window<Message>(sessionId: number): HistoryItem<Message>[] {
-    return this.db
-      .all<{ message: string; tokens: number; turn: number | null }>(
-        `SELECT message, tokens, turn FROM history
-         WHERE session = ? AND id >= (SELECT window_start FROM sessions WHERE id = ?) ORDER BY id`,
-        sessionId,
-        sessionId,
-      )
-      .map((row) => ({ message: JSON.parse(row.message), tokens: row.tokens, turn: row.turn ?? undefined }));
+    const sql =
+      "SELECT * FROM history WHERE session = ? AND id >= (SELECT window_start FROM sessions WHERE id = ?) ORDER BY id";
+    return this.db.all<Row>(sql, sessionId, sessionId).map((row) => ({
+      message: JSON.parse(row.message),
+      tokens: row.tokens,
+      measured: row.measured ?? undefined,
+      turn: row.turn ?? undefined,
+    }));
   }
 
-  append(sessionId: number, item: HistoryItem<unknown>): void {
-    this.db.run(
-      "INSERT INTO history (session, turn, message, tokens, created_at) VALUES (?, ?, ?, ?, ?)",
-      sessionId,
-      item.turn ?? null,
-      JSON.stringify(item.message),
-      item.tokens,
-      this.clock.now(),
-    );
+  /** `searchable` is the text by which `search` finds it. */
+  append(sessionId: number, item: HistoryItem<unknown>, searchable?: string): void {
+    this.db.transaction(() => {
+      const { id } = this.db.run(
+        "INSERT INTO history (session, turn, message, tokens, measured, created_at) VALUES (?, ?, ?, ?, ?, ?)",
+        sessionId,
+        item.turn ?? null,
+        JSON.stringify(item.message),
+        item.tokens,
+        item.measured ?? null,
+        this.clock.now(),
+      );
+      if (searchable)
+        this.db.run("INSERT INTO history_search (rowid, text) VALUES (CAST(? AS INTEGER), ?)", id, asWords(searchable));
+    });
   }
 
-  /** Starts the window afresh with `items`. What it held stays stored. */
+  /** Starts the window afresh with `items`. What it held stays stored, and stays the copy that `search` finds. */
   replaceWindow(sessionId: number, items: readonly HistoryItem<unknown>[]): void {
     this.db.transaction(() => {
       this.db.run(
@@ -42,4 +57,31 @@ export class History {
       for (const item of items) this.append(sessionId, item);
     });
   }
+
+  /** The messages of one conversation, in any session, that hold the most of `terms`; the given turn's aside. */
+  search<Message>(
+    conversationKey: string,
+    terms: readonly string[],
+    exceptTurn: number,
+    limit: number,
+  ): { message: Message; at: number }[] {
+    const query = terms.map((term) => `"${asWords(term).replaceAll('"', " ")}"*`).join(" OR ");
+    return this.db
+      .all<{ message: string; created_at: number }>(
+        `SELECT message, created_at FROM history_search
+         JOIN history ON history.id = history_search.rowid JOIN sessions ON sessions.id = history.session
+         WHERE history_search MATCH ? AND sessions.conversation = ? AND history.turn IS NOT ?
+         ORDER BY rank, history.id DESC LIMIT ?`,
+        query,
+        conversationKey,
+        exceptTurn,
+        limit,
+      )
+      .map((row) => ({ message: JSON.parse(row.message), at: row.created_at }));
+  }
+}
+
+/** Chinese has no spaces, so each character is indexed as a word, and a word of any length is found as a phrase. */
+function asWords(text: string): string {
+  return text.replace(/[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu, " $& ").replaceAll("\0", " ");
 }

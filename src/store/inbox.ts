@@ -1,5 +1,5 @@
 /** Every message that was meant for the bot, once. A row is also the record of that message's turn. */
-import { conversationKeyOf, type Message } from "../chat.ts";
+import { conversationKeyOf, type Language, type Message } from "../chat.ts";
 import type { Clock } from "../clock.ts";
 import type { Database } from "./database.ts";
 
@@ -89,6 +89,13 @@ export class Inbox {
   countSent(senderId: string, from: number, to: number): number {
     const sql = "SELECT count(*) AS n FROM inbox WHERE sender = ? AND position BETWEEN ? AND ?";
     return this.db.get<{ n: number }>(sql, senderId, from, to)?.n ?? 0;
+  }
+
+  /** The language of the conversation in which this person last wrote. */
+  lastLanguageOf(senderId: string): Language | undefined {
+    const sql =
+      "SELECT language FROM inbox JOIN conversations ON key = conversation WHERE sender = ? ORDER BY position DESC LIMIT 1";
+    return this.db.get<{ language: Language }>(sql, senderId)?.language;
   }
 
   setState(id: number, state: EntryState): void {

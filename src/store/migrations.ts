@@ -47,6 +47,7 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX replies_by_state ON replies (state);
   CREATE INDEX replies_by_conversation ON replies (conversation, turn);
+  CREATE INDEX replies_by_message ON replies (bubble ->> 'messageId');
 
   CREATE TABLE reply_files (
     reply INTEGER NOT NULL REFERENCES replies ON DELETE CASCADE,
@@ -74,9 +75,21 @@ export const MIGRATIONS: readonly string[] = [
     turn INTEGER,
     message TEXT NOT NULL,
     tokens INTEGER NOT NULL,
+    measured INTEGER,
     created_at INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX history_by_session ON history (session, id);
+
+  CREATE VIRTUAL TABLE history_search USING fts5 (text, content = '', contentless_delete = 1);
+
+  CREATE TABLE schedules (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    maker TEXT NOT NULL,
+    job TEXT NOT NULL,
+    due_at INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX schedules_by_time ON schedules (due_at);
 
   CREATE TABLE facts (
     key TEXT PRIMARY KEY,

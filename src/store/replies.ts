@@ -91,6 +91,10 @@ export class Replies {
     return this.select("key = ?", key)[0];
   }
 
+  byBubble(messageId: string): StoredReply | undefined {
+    return this.select("bubble ->> 'messageId' = ?", messageId)[0];
+  }
+
   inState(state: ReplyState): StoredReply[] {
     return this.select("state = ? ORDER BY id", state);
   }

@@ -57,6 +57,15 @@ export class Sessions {
     );
   }
 
+  /** In any workspace. */
+  latestUsed(conversationKey: string, agent: string): Session | undefined {
+    return this.select(
+      "conversation = ? AND agent = ? AND title IS NOT NULL ORDER BY chosen DESC LIMIT 1",
+      conversationKey,
+      agent,
+    )[0];
+  }
+
   choose(session: Session): void {
     this.db.run(`UPDATE sessions SET chosen = ${NEXT_CHOICE} WHERE id = ?`, session.conversationKey, session.id);
   }

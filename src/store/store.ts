@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import type { Clock } from "../clock.ts";
+import { Cleanup } from "./cleanup.ts";
 import { Conversations } from "./conversations.ts";
 import { Database } from "./database.ts";
 import { Facts } from "./facts.ts";
 import { History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
 import { Replies } from "./replies.ts";
+import { ScheduleRows } from "./schedules.ts";
 import { Sessions } from "./sessions.ts";
 
 export type Store = ReturnType<typeof openStore>;
@@ -22,6 +24,8 @@ export function openStore(dataDir: string, clock: Clock, options?: { readOnly: b
     replies: new Replies(db, clock),
     sessions: new Sessions(db, clock),
     history: new History(db, clock),
+    schedules: new ScheduleRows(db),
+    cleanup: new Cleanup(db),
     facts: new Facts(db),
     transaction: db.transaction.bind(db),
     durably: db.durably.bind(db),

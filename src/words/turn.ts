@@ -25,6 +25,7 @@ export const en = {
   failed: (reason: string) => `Failed: ${reason}`,
   noAnswer: "The agent finished without a word.",
   resumed: "Carried on after a restart.",
+  steerQueued: (text: string) => `Will be taken before the next step: ${text}`,
   steered: (text: string) => `Steered: ${text}`,
   continuePrompt: (request: string) =>
     `Your last turn was cut short. Check what has been done already, then finish this request:\n\n${request}`,
@@ -78,6 +79,7 @@ export const zh: typeof en = {
   failed: (reason) => `失败：${reason}`,
   noAnswer: "智能体已结束，但没有给出回答。",
   resumed: "重启后已接着处理。",
+  steerQueued: (text) => `将在下一步之前采纳：${text}`,
   steered: (text) => `已收到补充指示：${text}`,
   continuePrompt: (request) => `上一轮被中断了。请先确认哪些已经完成，再完成这个请求：\n\n${request}`,
   finishedAfter: (time) => `✅ 已完成，用时 ${time}，回答见上方。`,

@@ -31,7 +31,7 @@ export function defineTool<Shape extends z.ZodObject>(spec: {
     description: spec.description,
     parameters: parametersOf(spec.args),
     prepare(input) {
-      const parsed = spec.args.safeParse(input);
+      const parsed = spec.args.safeParse(withoutNulls(input));
       if (!parsed.success) throw new Error(`Invalid arguments for ${spec.name}:\n${z.prettifyError(parsed.error)}`);
       return { title: spec.title(parsed.data), run: () => spec.run(parsed.data) };
     },
@@ -47,4 +47,10 @@ function parametersOf(args: z.ZodObject): Record<string, unknown> {
   const { $schema: _, additionalProperties: __, ...parameters } = z.toJSONSchema(args);
   converted.set(args, parameters);
   return parameters;
+}
+
+/** Models often send null for an argument that they mean to leave out. */
+function withoutNulls(input: unknown): unknown {
+  if (typeof input !== "object" || input === null) return input;
+  return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
 }

@@ -1,0 +1,219 @@
+/** The built-in agent: for each turn it lays out the tools, the prompt and the window, and hands them to the loop. */
+import type { Conversation, Message } from "../../chat.ts";
+import { type Clock, DAY, SECOND } from "../../clock.ts";
+import type { Config } from "../../config/config.ts";
+import { messageOf } from "../../errors.ts";
+import type { Deployment, Place } from "../../sandbox/sandbox.ts";
+import type { Schedules } from "../../schedules/schedules.ts";
+import { localTime } from "../../schedules/time.ts";
+import type { Store } from "../../store/store.ts";
+import type { Agent, Answer, Context, Task } from "../agent.ts";
+import { type Bench, Benches } from "./benches.ts";
+import { type Blocks, changedBlocks, joinBlocks } from "./blocks.ts";
+import { loop } from "./loop.ts";
+import { Memory } from "./memory.ts";
+import type { Model } from "./model/model.ts";
+import { estimateTokens } from "./model/tokens.ts";
+import { contextOf, picturesOf, requestOf, systemPrompt } from "./prompt.ts";
+import type { Skill } from "./skills.ts";
+import { editorTool } from "./tools/editor.ts";
+import { finishTool } from "./tools/finish.ts";
+import { scheduleTool } from "./tools/schedule.ts";
+import { searchHistoryTool } from "./tools/search-history.ts";
+import { sendFileTool } from "./tools/send-file.ts";
+import { bashTool, larkCliTool } from "./tools/shell.ts";
+import type { Tool } from "./tools/tool.ts";
+import { Transcripts } from "./transcripts.ts";
+import { type Compaction, Window } from "./window.ts";
+
+type Parts = {
+  config: Config;
+  store: Store;
+  clock: Clock;
+  model: Model;
+  deployment: Deployment;
+  /** The sandbox that was asked for cannot run here, so each command needs the owner's approval. */
+  unconfined: boolean;
+  /** Which of larkline's own tools exist. */
+  toolNames: readonly string[];
+  skills: readonly Skill[];
+  schedules: Schedules;
+  outsideTools(task: Task): Promise<Tool[]>;
+};
+
+export class BuiltinAgent implements Agent {
+  readonly stepwise = true;
+  readonly memory: Memory;
+  private readonly benches: Benches;
+  private readonly transcripts?: Transcripts;
+
+  constructor(readonly parts: Parts) {
+    const { config, deployment, clock } = parts;
+    this.memory = new Memory(deployment.files, deployment.expand(config.memory_dir), config.memory_scope);
+    this.benches = new Benches(deployment, clock, config.agent.idle_timeout * SECOND + DAY);
+    this.transcripts = config.transcripts_dir ? new Transcripts(config.transcripts_dir) : undefined;
+  }
+
+  async run(task: Task): Promise<Answer> {
+    const { conversation } = task;
+    const place = this.placeOf(task);
+    const bench = await this.benches.take(conversation.key, place);
+    try {
+      await this.takeInTranscript(task);
+      return await this.work(task, place, bench);
+    } finally {
+      // A stop ends what earlier commands left in the background, too.
+      if (task.signal.aborted) await bench.sandbox.close();
+      this.benches.putBack(conversation.key);
+      await this.writeTranscript(task);
+    }
+  }
+
+  placeOf({ conversation, session, personId, byOwner }: Context): Place & { memory: string } {
+    return {
+      workspace: session.workspace,
+      memory: this.memory.folderOf(conversation, personId),
+      trusted: byOwner && conversation.chatType === "p2p",
+    };
+  }
+
+  /** Condenses the session now. Resolves to its size before and after, or to nothing if there was nothing to drop. */
+  async compact(context: Context, signal: AbortSignal): Promise<[number, number] | undefined> {
+    const window = new Window(this.parts.store, context.session.id);
+    const before = window.tokens;
+    const options = this.compaction(context, signal, () => {});
+    if (!(await window.compact({ ...options, target: Math.min(options.target, before / 4) }))) return undefined;
+    await this.writeTranscript(context);
+    return [before, window.tokens];
+  }
+
+  async eraseHistory(conversation: Conversation): Promise<void> {
+    this.parts.store.cleanup.eraseHistory(conversation.key);
+    await this.benches.discard(conversation.key);
+    if (!conversation.threadId) await this.transcripts?.remove(conversation.chatId);
+  }
+
+  close(): Promise<void> {
+    return this.benches.close();
+  }
+
+  private async work(task: Task, place: Place & { memory: string }, bench: Bench): Promise<Answer> {
+    const { config, store, model, skills } = this.parts;
+    const { conversation, prompt, turnId } = task;
+    const tools = [...this.ownTools(task, bench), ...(await this.parts.outsideTools(task))];
+    const inGroup = conversation.chatType === "group";
+    const system = systemPrompt({
+      workspace: place.workspace,
+      memoryFolder: place.memory,
+      inGroup,
+      tools: tools.map(({ name }) => name),
+      skills,
+    });
+    const window = new Window(store, task.session.id, estimateTokens(system + JSON.stringify(tools)));
+    const compaction = this.compaction(task, task.signal, (tokens) => task.emit({ type: "usage", tokens }));
+
+    if (!window.items.some(({ turn }) => turn === turnId)) {
+      const text = this.userText(
+        prompt.message,
+        requestOf(prompt),
+        changedBlocks(await compaction.memory(), window.messages),
+        prompt.senderName,
+      );
+      const pictures = config.model?.vision ? await picturesOf(prompt, bench.sandbox.files) : [];
+      window.append(
+        { role: "user", content: pictures.length > 0 ? [{ type: "text", text }, ...pictures] : text },
+        turnId,
+      );
+    }
+    return loop({
+      task,
+      model,
+      system,
+      tools,
+      window,
+      limits: { steps: config.agent.max_steps_per_turn, tokens: compaction.limit, target: compaction.target },
+      async compact(target, limit) {
+        const shrank = await window.compact({ ...compaction, target, limit });
+        if (shrank) task.emit({ type: "note", text: task.words.compacted });
+        return shrank;
+      },
+      takeSteering: () =>
+        task.takeSteering((message) =>
+          window.append({ role: "user", content: this.userText(message, message.text) }, turnId),
+        ),
+    });
+  }
+
+  private userText(message: Message, request: string, memory: Blocks = {}, senderName?: string): string {
+    const { clock, schedules } = this.parts;
+    return joinBlocks(
+      {
+        ...memory,
+        context: contextOf(message, localTime(clock.now(), schedules.zoneOf(message.senderId)), senderName),
+      },
+      request,
+    );
+  }
+
+  private ownTools(task: Task, { sandbox, undo }: Bench): Tool[] {
+    const { config, store, clock, schedules, toolNames } = this.parts;
+    const limits = { timeoutMs: config.agent.action_timeout * SECOND, signal: task.signal };
+    const shell = { sandbox, limits, approve: (command: string) => this.approve(task, command) };
+    return [
+      bashTool(shell),
+      larkCliTool(shell),
+      editorTool(sandbox.files, undo),
+      sendFileTool(task),
+      scheduleTool(schedules, task, clock),
+      searchHistoryTool(store.history, task, schedules.zoneOf(task.personId)),
+      finishTool,
+    ].filter((tool) => toolNames.includes(tool.name));
+  }
+
+  private async approve({ ask, words, personId, conversation }: Task, command: string): Promise<boolean> {
+    const { unconfined, store } = this.parts;
+    const always = `always:${personId}:${conversation.chatId}` as const;
+    if (!unconfined || store.facts.get(always)) return true;
+    const decision = await ask({
+      title: words.runUnsandboxed,
+      code: { text: command, language: "bash" },
+      askerMayAnswer: false,
+      offerAlways: true,
+    });
+    if (decision === "always") store.facts.set(always, true);
+    return decision !== "deny";
+  }
+
+  private compaction(
+    { conversation, personId, log }: Context,
+    signal: AbortSignal,
+    onUsage: Compaction["onUsage"],
+  ): Compaction {
+    const { config, model } = this.parts;
+    const { history_target_tokens: target, history_max_tokens: limit } = config.agent;
+    return { target, limit, model, signal, log, onUsage, memory: () => this.memory.blocks(conversation, personId) };
+  }
+
+  private async takeInTranscript({ conversation, session, log }: Context): Promise<void> {
+    const { store } = this.parts;
+    const seen = `transcript:${conversation.chatId}` as const;
+    if (!this.transcripts || conversation.threadId || store.facts.get(seen)) return;
+    const messages = await this.transcripts.read(conversation.chatId, log);
+    store.durably(() => {
+      const window = new Window(store, session.id);
+      for (const message of messages) window.append(message, undefined);
+      store.facts.set(seen, true);
+    });
+    if (messages.length > 0)
+      log.info(`Took in ${messages.length} messages from ${this.transcripts.fileOf(conversation.chatId)}.`);
+  }
+
+  private async writeTranscript({ conversation, session, log }: Context): Promise<void> {
+    const { store } = this.parts;
+    // A file that has not been taken in must not be overwritten.
+    if (!this.transcripts || conversation.threadId || !store.facts.get(`transcript:${conversation.chatId}`)) return;
+    await this.transcripts
+      .write(conversation.chatId, new Window(store, session.id).messages)
+      .catch((error) => log.warn(`Could not write the transcript: ${messageOf(error)}`));
+  }
+}

@@ -1,0 +1,148 @@
+/**
+ * The built-in agent's loop. Each response is stored before its tools run, and each result before the next tool
+ * starts. So the window alone says where a turn stands, and a turn that the daemon died under carries on from it.
+ */
+import { messageOf } from "../../errors.ts";
+import { oneLine, parseJson } from "../../text.ts";
+import { AgentFailure, type Answer, type Task } from "../agent.ts";
+import { type Model, ModelError, type ModelResponse, type ToolCall } from "./model/model.ts";
+import { withoutThinking } from "./model/think.ts";
+import { answerOf, FINISH } from "./tools/finish.ts";
+import { SEARCH_HISTORY } from "./tools/search-history.ts";
+import type { PreparedCall, Tool } from "./tools/tool.ts";
+import type { Window } from "./window.ts";
+
+const UNKNOWN_OUTCOME =
+  "larkline stopped unexpectedly while this call was in flight, so its outcome is unknown: it may have run in whole, in part or not at all. It was not run again. Check before you repeat it. The shell is a new one.";
+const NOT_RUN = "Not run: the turn was stopped.";
+const OVERFLOW_RETRIES = 4;
+
+export type Run = {
+  task: Task;
+  model: Model;
+  system: string;
+  tools: readonly Tool[];
+  window: Window;
+  limits: { steps: number; tokens: number; target: number };
+  /** Resolves to whether the window became smaller. */
+  compact(target: number, limit: number): Promise<boolean>;
+  takeSteering(): void;
+};
+
+export async function loop(run: Run): Promise<Answer> {
+  const { task, window, limits } = run;
+  for (let steps = recover(run); ; steps++) {
+    for (const call of openCalls(run)) await perform(run, call);
+    task.signal.throwIfAborted();
+    const answer = finalAnswer(run);
+    if (answer !== undefined) return { text: answer };
+    if (steps >= limits.steps) throw new AgentFailure(task.words.stepLimit(limits.steps));
+
+    run.takeSteering();
+    const { message, text, usage, cutOff } = await respond(run);
+    const measured = usage && usage.prompt + usage.completion;
+    if (measured) task.emit({ type: "usage", tokens: measured });
+    if (!message.tool_calls?.length) {
+      if (!text.trim()) throw new AgentFailure(task.words.emptyResponse);
+      if (cutOff) task.emit({ type: "note", text: task.words.cutOff });
+    }
+    task.emit({ type: "text", text });
+    window.append(message, task.turnId, {
+      measured,
+      searchable: !message.tool_calls?.some((call) => call.function.name === SEARCH_HISTORY),
+    });
+  }
+}
+
+/** Shows again what an earlier start of this turn did, and settles the one call that was in flight. Returns the steps taken. */
+function recover(run: Run): number {
+  const { task, window } = run;
+  const responses = window.items.flatMap(({ message, turn }) =>
+    turn === task.turnId && message.role === "assistant" ? [message] : [],
+  );
+  const [inFlight, ...notStarted] = openCalls(run);
+  for (const call of responses.flatMap((message) => message.tool_calls ?? [])) {
+    if (call.function.name === FINISH || notStarted.includes(call)) continue;
+    task.emit({ type: "tool_started", id: call.id, title: prepare(run, call).title });
+    task.emit({ type: "tool_changed", id: call.id, state: call === inFlight ? "failed" : "ok" });
+  }
+  if (inFlight) window.append({ role: "tool", tool_call_id: inFlight.id, content: UNKNOWN_OUTCOME }, task.turnId);
+  return responses.length;
+}
+
+/** This turn's latest response, unless a message from the person has come since; and how many results it has. */
+function lastResponse({ task, window }: Run) {
+  const at = window.items.findLastIndex(({ message }) => message.role !== "tool");
+  const item = window.items[at];
+  return item?.turn === task.turnId && item.message.role === "assistant"
+    ? { message: item.message, results: window.items.length - at - 1 }
+    : undefined;
+}
+
+function openCalls(run: Run): ToolCall[] {
+  const last = lastResponse(run);
+  return last?.message.tool_calls?.slice(last.results) ?? [];
+}
+
+function finalAnswer(run: Run): string | undefined {
+  const message = lastResponse(run)?.message;
+  if (!message) return undefined;
+  const said = withoutThinking(message.content, true);
+  if (!message.tool_calls?.length) return said;
+  const answer = message.tool_calls.map(answerOf).find((given) => given !== undefined);
+  return answer?.trim() === "" ? said : answer;
+}
+
+async function respond({ task, model, system, tools, window, limits, compact }: Run): Promise<ModelResponse> {
+  if (window.tokens > limits.tokens) await compact(limits.target, limits.tokens);
+  for (let overflows = 0; ; overflows++) {
+    try {
+      return await model({
+        system,
+        tools,
+        messages: window.messages,
+        signal: task.signal,
+        onText: (text) => task.emit({ type: "text", text }),
+      });
+    } catch (error) {
+      if (!(error instanceof ModelError)) throw error;
+      // The real limit is below the configured one, and we do not know by how much.
+      const limit = window.tokens * 0.6;
+      const mayRetry = error.problem === "overflow" && overflows < OVERFLOW_RETRIES;
+      if (mayRetry && (await compact(Math.min(limits.target, limit / 2), limit))) continue;
+      throw new AgentFailure(task.words.modelFailed[error.problem](error.message), { cause: error });
+    }
+  }
+}
+
+async function perform(run: Run, call: ToolCall): Promise<void> {
+  const { task, window } = run;
+  const { id, function: called } = call;
+  const record = (content: string) =>
+    window.append({ role: "tool", tool_call_id: id, content }, task.turnId, {
+      searchable: called.name !== SEARCH_HISTORY,
+    });
+  if (task.signal.aborted) return record(NOT_RUN);
+
+  const prepared = prepare(run, call);
+  const isStep = called.name !== FINISH;
+  if (isStep) task.emit({ type: "tool_started", id, title: prepared.title });
+  const { output, ok } = await prepared.run().catch((error) => ({ output: `Error: ${messageOf(error)}`, ok: false }));
+  record(output);
+  if (isStep) task.emit({ type: "tool_changed", id, state: ok ? "ok" : "failed" });
+}
+
+/** A call that cannot be made becomes one that fails with the reason, for the model to read. */
+function prepare({ tools }: Run, { function: called }: ToolCall): PreparedCall {
+  try {
+    const tool = tools.find(({ name }) => name === called.name);
+    if (!tool)
+      throw new Error(`There is no tool ${called.name}. The tools are: ${tools.map(({ name }) => name).join(", ")}.`);
+    const args = parseJson(called.arguments);
+    if (args === undefined)
+      throw new Error("The arguments are not complete JSON, perhaps because the output was cut off. Nothing was run.");
+    return tool.prepare(args);
+  } catch (error) {
+    return { title: oneLine(called.name, 80), run: () => Promise.reject(error) };
+  }
+}

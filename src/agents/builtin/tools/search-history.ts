@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { localTime } from "../../../schedules/time.ts";
+import type { History } from "../../../store/history.ts";
+import { oneLine } from "../../../text.ts";
+import type { Task } from "../../agent.ts";
+import { wordsOf } from "../blocks.ts";
+import type { ChatMessage } from "../model/model.ts";
+import { defineTool, type Tool } from "./tool.ts";
+
+export const SEARCH_HISTORY = "search_history";
+
+const MAX_HITS = 10;
+
+const args = z.object({
+  query: z.string().trim().min(1).describe("A few keywords, separated by spaces, in Chinese too"),
+});
+
+export function searchHistoryTool(history: History, task: Task, timeZone: string): Tool {
+  return defineTool({
+    name: SEARCH_HISTORY,
+    description: "Search all that was ever said in this conversation, including what you can no longer see.",
+    args,
+    title: ({ query }) => `search history: ${query}`,
+    async run({ query }) {
+      const terms = query
+        .split(/[\s,，、]+/)
+        .filter((term) => /[\p{L}\p{N}]/u.test(term))
+        .slice(0, 12);
+      const hits =
+        terms.length > 0 ? history.search<ChatMessage>(task.conversation.key, terms, task.turnId, MAX_HITS) : [];
+      const lines = hits.map(
+        ({ message, at }) => `[${localTime(at, timeZone)}] ${message.role}: ${excerpt(wordsOf(message), terms)}`,
+      );
+      return { output: lines.join("\n") || "Nothing matches. Try other or shorter words.", ok: true };
+    },
+  });
+}
+
+function excerpt(text: string, terms: string[]): string {
+  const lower = text.toLowerCase();
+  const found = terms.map((term) => lower.indexOf(term.toLowerCase())).find((at) => at >= 0) ?? 0;
+  const from = Math.max(0, found - 200);
+  return (from > 0 ? "…" : "") + oneLine(text.slice(from), 600);
+}

@@ -1,0 +1,87 @@
+/** lark_chat's transcripts: one JSON array of OpenAI-shaped messages for each chat. Taken in once, then kept current. */
+import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { codeOf, messageOf } from "../../errors.ts";
+import type { Log } from "../../log.ts";
+import { decodeText, idAsFileName } from "../../text.ts";
+import type { ChatMessage } from "./model/model.ts";
+
+const text = z
+  .union([z.string(), z.array(z.object({ text: z.string().optional() }))])
+  .nullish()
+  .transform((content) => (Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? "")));
+
+const toolCall = z.object({
+  id: z.string(),
+  type: z.literal("function").default("function"),
+  function: z.object({
+    name: z.string(),
+    arguments: z.unknown().transform((value) => (typeof value === "string" ? value : JSON.stringify(value ?? {}))),
+  }),
+});
+
+const reasoning = z.string().optional().catch(undefined);
+const part = z.union([
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.literal("image_url"), image_url: z.object({ url: z.string() }) }),
+]);
+
+const transcript = z.array(
+  z.discriminatedUnion("role", [
+    z.object({ role: z.enum(["system", "developer"]) }),
+    z.object({ role: z.literal("user"), content: z.union([z.string(), z.array(part)]) }),
+    z.object({
+      role: z.literal("assistant"),
+      content: text,
+      tool_calls: z
+        .array(toolCall)
+        .nullish()
+        .transform((calls) => (calls?.length ? calls : undefined)),
+      reasoning_content: reasoning,
+      reasoning,
+    }),
+    z.object({ role: z.literal("tool"), tool_call_id: z.string(), content: text }),
+  ]),
+);
+
+/** Its messages, without the system prompt. Throws if it is not a transcript. */
+export function parseTranscript(bytes: Uint8Array): ChatMessage[] {
+  const parsed = transcript.safeParse(JSON.parse(decodeText(bytes)));
+  if (!parsed.success) throw new Error(z.prettifyError(parsed.error).split("\n").slice(0, 2).join(""));
+  return parsed.data.flatMap((message) => ("content" in message ? [message] : []));
+}
+
+export class Transcripts {
+  constructor(private readonly folder: string) {}
+
+  fileOf(chatId: string): string {
+    return join(this.folder, `${idAsFileName(chatId)}.json`);
+  }
+
+  /** Nothing, if there is no file. One that cannot be understood is set aside under another name. */
+  async read(chatId: string, log: Log): Promise<ChatMessage[]> {
+    const file = this.fileOf(chatId);
+    try {
+      return parseTranscript(await readFile(file));
+    } catch (error) {
+      if (codeOf(error) === "ENOENT") return [];
+      const aside = `${file}.corrupt-${Date.now()}`;
+      await rename(file, aside);
+      log.warn(`${file} is not a transcript (${messageOf(error)}). It was set aside as ${aside}.`);
+      return [];
+    }
+  }
+
+  /** A reader sees the old file or the new one, never a part. */
+  async write(chatId: string, messages: readonly ChatMessage[]): Promise<void> {
+    const draft = `${this.fileOf(chatId)}.tmp`;
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    await writeFile(draft, `${JSON.stringify(messages, null, 2)}\n`, { mode: 0o600, flush: true });
+    await rename(draft, this.fileOf(chatId));
+  }
+
+  remove(chatId: string): Promise<void> {
+    return rm(this.fileOf(chatId), { force: true });
+  }
+}

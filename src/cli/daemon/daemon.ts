@@ -1,0 +1,210 @@
+/** Puts the daemon together, and takes it apart again in the opposite order. */
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { chmodSync, mkdirSync } from "node:fs";
+import { type Clock, SECOND, systemClock } from "../../clock.ts";
+import { Desk } from "../../commands/desk.ts";
+import { type Config, lentSecretsOf, secretsOf } from "../../config/config.ts";
+import { messageOf, SetupError } from "../../errors.ts";
+import { LarkApi } from "../../lark/api.ts";
+import { Budget } from "../../lark/budget.ts";
+import { Meter } from "../../lark/meter.ts";
+import { Names } from "../../lark/names.ts";
+import { createLog, type Log } from "../../log.ts";
+import { Spawner } from "../../process/spawner.ts";
+import { Outbox } from "../../reply/outbox.ts";
+import { Schedules } from "../../schedules/schedules.ts";
+import { Secrets } from "../../secrets.ts";
+import { openStore, type Store } from "../../store/store.ts";
+import { Access } from "../../turns/access.ts";
+import { Approvals } from "../../turns/approvals.ts";
+import { Door } from "../../turns/door.ts";
+import { keepHouse } from "../../turns/housekeeping.ts";
+import { Intake } from "../../turns/intake.ts";
+import { Lanes } from "../../turns/lanes.ts";
+import { Reader } from "../../turns/reader.ts";
+import { type Status, storedStatus } from "../../turns/status.ts";
+import { createTranscriber } from "../../turns/transcriber.ts";
+import { createAgents } from "./agents.ts";
+import { lockApp, lockDataDir, logFile } from "./control.ts";
+import { listenToEvents, pollHistory } from "./hearing.ts";
+import { createTransport, identifyPatiently } from "./lark.ts";
+
+/** How long a shutdown waits for the last replies to land. */
+const LAST_WORDS = 5 * SECOND;
+
+export type DaemonOptions = {
+  /** Aborting it shuts the daemon down. */
+  signal: AbortSignal;
+  print(line: string): void;
+  clock?: Clock;
+  env?: NodeJS.ProcessEnv;
+  logFile?: string;
+  /** With the poll transport: fetch once, answer what was found, and end. */
+  onePass?: boolean;
+  /** Runs once the locks are held, before anything is heard. */
+  prepare?(parts: { store: Store; api: LarkApi; outbox: Outbox; log: Log }): Promise<void>;
+  onStarted?(status: () => Status): void;
+};
+
+type Basics = {
+  config: Config;
+  store: Store;
+  spawner: Spawner;
+  secrets: Secrets;
+  installation: string;
+  clock: Clock;
+  log: Log;
+  signal: AbortSignal;
+};
+
+/** Steps to undo, last first. */
+type Defer = (undo: () => unknown) => void;
+
+/** Resolves after a clean shutdown. Rejects if it cannot start. */
+export async function runDaemon(config: Config, options: DaemonOptions): Promise<void> {
+  const { clock = systemClock, env = process.env, print } = options;
+  const stopping = new AbortController();
+  const stop = () => stopping.abort();
+  options.signal.addEventListener("abort", stop);
+  if (options.signal.aborted) stop();
+  setMaxListeners(0, stopping.signal);
+  const undos: (() => unknown)[] = [];
+  const defer: Defer = (undo) => undos.push(undo);
+  let status: (() => Status) | undefined;
+
+  makePrivateFolder(config.data_dir);
+  const lock = await lockDataDir(config.data_dir, { status: () => status?.(), stop });
+  const secrets = new Secrets([...secretsOf(config), ...lentSecretsOf(config)]);
+  const log = createLog({
+    secrets,
+    file: options.logFile ?? logFile(config.data_dir),
+    print,
+    debug: Boolean(env.LARKLINE_DEBUG),
+  });
+  try {
+    const store = openStore(config.data_dir, clock);
+    defer(store.close);
+    const installation = store.facts.get("installation") ?? store.facts.set("installation", randomUUID());
+    // With the folder in the mark, a copy of this database cannot end the original's processes.
+    const spawner = new Spawner({ installation: installation + config.data_dir, env, secrets: secretsOf(config) });
+    await spawner.killAll(); // Whatever a dead daemon left.
+    defer(() => spawner.killAll());
+    const daemon = await assemble(
+      { config, store, spawner, secrets, installation, clock, log, signal: stopping.signal },
+      options,
+      defer,
+    );
+    status = daemon.status;
+    options.onStarted?.(status);
+    await daemon.serve();
+  } catch (error) {
+    if (!stopping.signal.aborted) throw error;
+  } finally {
+    stop();
+    for (const undo of undos.reverse())
+      await Promise.resolve()
+        .then(undo)
+        .catch((error) => log.warn(`While shutting down: ${messageOf(error)}`));
+    await lock.release();
+  }
+  log.info("Stopped.");
+}
+
+async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
+  const { config, store, clock, log, signal } = basics;
+  const polls = config.lark.transport === "poll";
+  const transport = await createTransport(config, basics);
+  const identity = await identifyPatiently(transport, clock, log, signal);
+  if (!polls) defer((await lockApp(identity.appId)).release);
+
+  const meter = new Meter(store.facts, clock, config.lark.monthly_calls);
+  const api = new LarkApi(transport, new Budget(clock), meter, log);
+  const names = new Names(api, clock);
+  const access = new Access(config, store.facts, identity.userId);
+  const schedules = new Schedules({ ...basics, defaultZone: config.time_zone });
+  const agents = await createAgents({ ...basics, access, schedules });
+  defer(agents.close);
+
+  const outbox = new Outbox({
+    ...basics,
+    api,
+    replies: store.replies,
+    transaction: store.transaction,
+    style: config.reply.style,
+  });
+  defer(() => outbox.close(LAST_WORDS));
+  const reader = new Reader({
+    api,
+    names,
+    replies: store.replies,
+    clock,
+    transcribe: config.transcription && createTranscriber(config.transcription),
+  });
+  const approvals = new Approvals(access, clock, config.agent.approval_timeout * SECOND);
+  const shared = { ...basics, ...agents, access, approvals, outbox, schedules };
+  const lanes = new Lanes({ ...shared, reader, meter });
+  defer(() => lanes.close());
+
+  const status = (): Status => ({
+    connection: hearing.status(),
+    ...storedStatus(store, clock.now(), config.lark.monthly_calls),
+  });
+  const desk = new Desk({ ...shared, lanes, status });
+  const door = new Door({ ...shared, names });
+  const intake = new Intake({ ...shared, door, lanes, commands: desk });
+  const ears = { ...shared, transport, identity, api, intake, lanes, desk };
+  const hearing = polls ? pollHistory(ears, options.onePass ?? false) : listenToEvents(ears);
+
+  async function serve(): Promise<void> {
+    announce(config, access, identity.botName ?? identity.appId, log);
+    if (!access.owner)
+      options.print(
+        `No owner is set. To become the owner, send the bot this pairing code in a direct chat: ${door.pairingCode}`,
+      );
+    await options.prepare?.({ store, api, outbox, log });
+    outbox.resume();
+    for (const entry of store.inbox.inState("command")) void desk.answer(entry);
+    schedules.start((message) => intake.receiveScheduled(message));
+    defer(() => schedules.stop());
+    void keepHouse(shared, signal);
+    await hearing.listen();
+    if (options.onePass)
+      await Promise.race([drained(), new Promise((resolve) => signal.addEventListener("abort", resolve))]);
+  }
+
+  async function drained(): Promise<void> {
+    await desk.idle();
+    await lanes.idle();
+    await outbox.idle();
+  }
+  return { status, serve };
+}
+
+function announce(config: Config, access: Access, botName: string, log: Log): void {
+  log.info(`Starting as ${botName}, with the agent ${config.agent.use}. Data is in ${config.data_dir}.`);
+  if (config.larkChatDefaults)
+    log.info(
+      `This is a lark_chat configuration, so it gets that program's defaults: ${config.larkChatDefaults.join("; ")}.`,
+    );
+  if (!config.model || access.granted().length === 0) return;
+  if (config.deployment.type === "local_native")
+    log.warn(
+      "People besides the owner have access, and local_native runs their commands on this machine unasked. Consider deployment.type: sandbox.",
+    );
+  if (config.memory_scope === "shared")
+    log.warn("People besides the owner have access, and all of them share one memory. Consider memory_scope: private.");
+}
+
+function makePrivateFolder(folder: string): void {
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    chmodSync(folder, 0o700);
+  } catch (cause) {
+    throw new SetupError(
+      `Cannot use ${folder} as the data folder: ${messageOf(cause)}`,
+      "set data_dir to a folder that you own.",
+      { cause },
+    );
+  }
+}

@@ -1,0 +1,75 @@
+/** The real daemon, on the simulator, with a chat page in front. */
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Config } from "../config/config.ts";
+import { isTree } from "../config/lark-chat.ts";
+import { configFrom, loadConfig } from "../config/load.ts";
+import { UsageError } from "../errors.ts";
+import { startPage } from "../simulator/demo/page-server.ts";
+import { startStandIn } from "../simulator/demo/stand-in.ts";
+import { type Simulator, startSimulator } from "../simulator/simulator.ts";
+import { runDaemon } from "./daemon/daemon.ts";
+
+type Options = { config?: string; baseUrl?: string; model?: string; agent?: string; port?: number };
+
+export async function demo(options: Options, signal: AbortSignal): Promise<void> {
+  if (!options.config && !options.baseUrl !== !options.model)
+    throw new UsageError("--base-url and --model go together.", "give both, or neither.");
+  const dataDir = mkdtempSync(join(tmpdir(), "larkline-demo-"));
+  const simulator = await startSimulator();
+  const people = ["Ana", "Ben", "Chen"].map((name) => simulator.addPerson(name));
+  simulator.addGroup("Release crew", people);
+  const standIn = options.config || options.baseUrl ? undefined : await startStandIn();
+  // The simulator is on this machine, wherever the real Lark would be reached.
+  process.env.no_proxy = [process.env.no_proxy ?? process.env.NO_PROXY, "127.0.0.1"].filter(Boolean).join(",");
+  try {
+    const config = configure(options, simulator, dataDir, standIn?.baseUrl);
+    const builtin = config.agent.use === "builtin";
+    const agentLabel = builtin ? (config.model?.name ?? "") : config.agent.use;
+    const page = await startPage(simulator, {
+      port: options.port,
+      people,
+      standIn: builtin && standIn !== undefined,
+      agentLabel,
+    });
+    const stopWatching = simulator.onChange(() => {
+      if (simulator.connections === 0) return;
+      stopWatching();
+      console.log(
+        `\n  Open the chat: ${page.url}\n  It gives a shell to whoever has this address. Ctrl+C ends the demo and deletes ${dataDir}.\n`,
+      );
+    });
+    await runDaemon(config, { signal, print: console.log }).finally(page.close);
+  } finally {
+    await Promise.all([simulator.close(), standIn?.close()]);
+    rmSync(dataDir, { recursive: true, force: true });
+  }
+}
+
+/** A configuration's model, agents and sandbox are used; its Lark app, its people and its data never are. */
+function configure(options: Options, simulator: Simulator, dataDir: string, standInUrl?: string): Config {
+  const adjust = (keys: Record<string, unknown>) => {
+    const { agent, model } = keys;
+    const [owner, ...others] = simulator.people.map(({ openId }) => openId);
+    Object.assign(keys, {
+      data_dir: dataDir,
+      lark: { domain: simulator.url, app_id: simulator.appId, app_secret: simulator.appSecret },
+      access: { owner, users: others.slice(0, 1) },
+      memory_dir: undefined,
+      transcripts_dir: undefined,
+    });
+    if (options.agent) keys.agent = { ...(isTree(agent) && agent), use: options.agent };
+    if (standInUrl) keys.model = { base_url: standInUrl, name: "stand-in", api_key: "EMPTY" };
+    if (options.baseUrl || options.model) {
+      keys.model = {
+        ...(isTree(model) && model),
+        ...(options.baseUrl && { base_url: options.baseUrl }),
+        ...(options.model && { name: options.model }),
+      };
+    }
+  };
+  if (options.config) return { ...loadConfig(options.config, { adjust }), larkChatDefaults: undefined };
+  // The stand-in runs only what is typed on the page. A real model decides for itself, so it gets the sandbox.
+  return configFrom({ lark: {}, deployment: { type: standInUrl ? "local_native" : "sandbox" } }, { adjust });
+}

@@ -1,0 +1,61 @@
+/** Choosing the agent, and its mode and model. */
+import type { Setting } from "../agents/agent.ts";
+import { bullets, type Call, type Command, Refusal, requireIdle } from "./command.ts";
+
+export const agent: Command = {
+  name: "agent",
+  usage: "[NAME]",
+  run(call) {
+    const { store, access, roster, conversation, assignment, personId, words, args } = call;
+    const usable = roster.names().filter((name) => access.mayUseAgent(personId, name));
+    if (!args)
+      return `${words.agentsHeading}\n\n${bullets(usable.map((name) => marked(name, name === assignment.name, call)))}`;
+    const name = roster.find(args);
+    if (!name) throw new Refusal(words.unknownAgent(args, usable));
+    if (!access.mayUseAgent(personId, name)) throw new Refusal(words.agentForOwner(name));
+    requireIdle(call);
+    store.conversations.setAgent(conversation.key, name);
+    return words.switchedAgent(name);
+  },
+};
+
+export const mode: Command = { name: "mode", usage: "[ID]", ownerOnly: true, run: (call) => choose("mode", call) };
+
+export const model: Command = { name: "model", usage: "[ID]", run: (call) => choose("model", call) };
+
+async function choose(setting: Setting, call: Call): Promise<string> {
+  const { access, lanes, assignment, conversation, personId, words, args } = call;
+  const { settings } = assignment.agent;
+  if (!access.mayUseAgent(personId, assignment.name)) throw new Refusal(words.agentForOwner(assignment.name));
+  if (!settings) throw new Refusal(words.noChoices(assignment.name, `/${setting}`));
+  requireIdle(call);
+  const work = async () => {
+    const choices = await settings.choices(setting, call);
+    if (choices.length === 0) return words.noChoices(assignment.name, `/${setting}`);
+    const lines = choices.map(({ id, name, current }) =>
+      marked(`\`${id}\`${name === id ? "" : ` ${name}`}`, current, call),
+    );
+    if (!args) return `${words.choicesHeading(`/${setting}`)}\n\n${bullets(lines)}`;
+    const choice = choices.find(({ id, name }) =>
+      [id, name].some((spelling) => spelling.toLowerCase() === args.toLowerCase()),
+    );
+    if (!choice)
+      throw new Refusal(
+        words.noSuchChoice(
+          args,
+          choices.map(({ id }) => id),
+        ),
+      );
+    // Listing may have started the session, and stored its token.
+    await settings.choose(setting, choice.id, {
+      ...call,
+      session: call.store.sessions.get(call.session.id) ?? call.session,
+    });
+    return words.chose(choice.name);
+  };
+  return lanes.hold(conversation.key, work());
+}
+
+function marked(line: string, current: boolean, { words }: Call): string {
+  return current ? `${line} (${words.current})` : line;
+}

@@ -1,0 +1,83 @@
+/** What a chat command is, and what it is given. */
+import type { Context } from "../agents/agent.ts";
+import type { BuiltinAgent } from "../agents/builtin/agent.ts";
+import type { Assignment, Roster } from "../agents/roster.ts";
+import type { Address, Message } from "../chat.ts";
+import type { Clock } from "../clock.ts";
+import type { Outbox } from "../reply/outbox.ts";
+import type { Schedules } from "../schedules/schedules.ts";
+import type { Entry } from "../store/inbox.ts";
+import type { ReplyFile, View } from "../store/replies.ts";
+import type { Store } from "../store/store.ts";
+import type { Access } from "../turns/access.ts";
+import type { Approvals } from "../turns/approvals.ts";
+import type { Lanes } from "../turns/lanes.ts";
+import type { Status } from "../turns/status.ts";
+
+export type Command = {
+  name: string;
+  /** Its arguments, as /help shows them. */
+  usage?: string;
+  ownerOnly?: boolean;
+  /** With a coding agent, the message goes to that agent instead. */
+  builtinOnly?: boolean;
+  /** Its button is on a card that only asks this one thing, so the result takes the card's place. */
+  settlesCard?: boolean;
+  /** May run again after a crash. What it throws is shown: a Refusal as it is, anything else as a failure. */
+  run(call: Call): Said | Promise<Said>;
+};
+
+/** Markdown, a whole view, or nothing. */
+export type Said = string | { view: View; files?: ReplyFile[] } | undefined;
+
+export type CommandParts = {
+  store: Store;
+  access: Access;
+  approvals: Approvals;
+  lanes: Lanes;
+  roster: Roster;
+  outbox: Outbox;
+  schedules: Schedules;
+  builtin?: BuiltinAgent;
+  clock: Clock;
+  /** Aborts at shutdown. */
+  signal: AbortSignal;
+  status(): Status;
+};
+
+export type Call = CommandParts &
+  Context & {
+    args: string;
+    assignment: Assignment;
+    address: Address;
+    /** Absent when a button was pressed. */
+    message?: Message;
+    commands: readonly Command[];
+    /** Takes up a stored message as if it had just come. */
+    dispatch(entry: Entry): void;
+  };
+
+export class Refusal extends Error {
+  override name = "Refusal";
+}
+
+/** The turn that a button names. It must be one of this conversation's, and the presser's to control. */
+export function turnNamed({ store, access, conversation, personId, words, args }: Call): Entry {
+  const entry = store.inbox.get(Number(args.replace(/^#/, "")) || 0);
+  if (entry?.conversationKey !== conversation.key) throw new Refusal(words.expired);
+  if (!access.mayControl(personId, entry.message)) throw new Refusal(words.askerOnly);
+  return entry;
+}
+
+export function requireIdle({ store, conversation, words }: Call): void {
+  if (store.inbox.count("running", conversation.key) > 0) throw new Refusal(words.busy);
+}
+
+export function requireBuiltin({ builtin, words }: Call): BuiltinAgent {
+  if (!builtin) throw new Refusal(words.builtinOnly);
+  return builtin;
+}
+
+export function bullets(lines: readonly string[]): string {
+  return lines.map((line) => `- ${line}`).join("\n");
+}

@@ -1,0 +1,153 @@
+/** Runs chat commands, typed or pressed. They never wait in a lane. */
+import { distance } from "fastest-levenshtein";
+import { AgentFailure } from "../agents/agent.ts";
+import { BUILTIN } from "../agents/roster.ts";
+import { type Address, addressOf, type Click, type Conversation, type Message } from "../chat.ts";
+import { pause, SECOND } from "../clock.ts";
+import { messageOf } from "../errors.ts";
+import type { ClickAnswer } from "../lark/connection.ts";
+import type { Log } from "../log.ts";
+import { render } from "../reply/forms.ts";
+import type { Entry } from "../store/inbox.ts";
+import type { CommandDesk } from "../turns/intake.ts";
+import { wordsIn } from "../words/words.ts";
+import { COMMANDS } from "./all.ts";
+import { decisionIn } from "./approve.ts";
+import { type Command, type CommandParts, Refusal, type Said } from "./command.ts";
+
+/** Lark shows an error for a click that is not answered in 3 s. */
+const CLICK_PATIENCE = 2 * SECOND;
+
+type Parsed = { command: Command; args: string };
+type Caller = { personId: string; conversation: Conversation; address: Address; message?: Message };
+
+export class Desk implements CommandDesk {
+  private readonly answering = new Set<Promise<void>>();
+
+  constructor(private readonly parts: CommandParts & { log: Log }) {}
+
+  recognises(message: Message, conversation: Conversation): boolean {
+    return message.attachments.length === 0 && this.parse(message.text, message.senderId, conversation) !== undefined;
+  }
+
+  answer(entry: Entry): Promise<void> {
+    const answered = this.reply(entry).finally(() => this.answering.delete(answered));
+    this.answering.add(answered);
+    return answered;
+  }
+
+  /** Resolves once the typed commands so far are answered. */
+  async idle(): Promise<void> {
+    await Promise.all(this.answering);
+  }
+
+  private async reply({ id, message, conversationKey }: Entry): Promise<void> {
+    const { store, outbox, log, signal } = this.parts;
+    try {
+      const conversation = store.conversations.require(conversationKey);
+      const address = addressOf(message, conversation.language);
+      const parsed = this.parse(message.text, message.senderId, conversation);
+      const caller = { personId: message.senderId, conversation, address, message };
+      const { said } = parsed ? await this.run(parsed, caller) : { said: wordsIn(conversation.language).expired };
+      if (signal.aborted) return;
+      store.transaction(() => {
+        store.inbox.setState(id, "done");
+        if (said)
+          outbox.post({
+            key: `command:${id}`,
+            address,
+            ...(typeof said === "string" ? { view: { text: said } } : said),
+          });
+      });
+    } catch (error) {
+      log.error(`A command is left for the next start: ${messageOf(error)}`);
+    }
+  }
+
+  async click({ personId, chatId, conversationKey, command }: Click): Promise<ClickAnswer | undefined> {
+    const { store, clock } = this.parts;
+    // A card that was sent to the owner by open_id may be the first thing in their direct chat.
+    const conversation =
+      store.conversations.get(conversationKey ?? chatId) ??
+      store.conversations.touch({ chatId, chatType: "p2p" }, "en", clock.now());
+    const parsed = conversation.chatId === chatId ? this.parse(command, personId, conversation) : undefined;
+    if (!parsed) return undefined;
+    const { language, key } = conversation;
+    const address = { to: chatId, under: [], inThread: false, conversationKey: key, language };
+    const answered = new AbortController();
+    const result = await Promise.race([
+      this.run(parsed, { personId, conversation, address }),
+      pause(clock, CLICK_PATIENCE, answered.signal),
+    ]);
+    answered.abort();
+    if (!result) return { toast: wordsIn(language).working, ok: true };
+    const text = typeof result.said === "string" ? result.said : wordsIn(language).done;
+    // A question's buttons may also stand on a turn's own card, which only its writer may change.
+    const settles = result.ok && parsed.command.settlesCard && (parsed.command.name !== "approve" || !conversationKey);
+    return { toast: text, ok: result.ok, card: settles ? render("card", { text }, address).body : undefined };
+  }
+
+  private parse(text: string, personId: string, conversation: Conversation): Parsed | undefined {
+    const { roster, approvals } = this.parts;
+    const bare = text
+      .trim()
+      .replace(/[.!。！]+$/, "")
+      .toLowerCase();
+    if (bare === "停止" || (bare === "stop" && this.parts.lanes.turnIn(conversation.key)))
+      return this.parse("/stop", personId, conversation);
+    if (decisionIn(bare) && approvals.shownTo(personId, conversation).length > 0)
+      return this.parse(`/approve ${bare}`, personId, conversation);
+
+    const [, typed, args = ""] =
+      /^\s*[/／]\s*([A-Za-zＡ-Ｚａ-ｚ][\w\uff21-\uff5a-]*)(?:\s+([\s\S]*))?$/.exec(text) ?? [];
+    const name = typed?.normalize("NFKC").toLowerCase();
+    if (!name) return undefined;
+    const builtin = roster.assign(conversation).name === BUILTIN;
+    const command = COMMANDS.find((known) => known.name === name);
+    if (command) return builtin || !command.builtinOnly ? { command, args: args.trim() } : undefined;
+    // A coding agent has commands of its own, and "/tmp is full" is no command.
+    const isSlip = builtin && (!args || COMMANDS.some((known) => name.length > 3 && distance(known.name, name) === 1));
+    return isSlip ? { command: { name, run: ({ words }) => words.unknownCommand(name) }, args } : undefined;
+  }
+
+  private async run({ command, args }: Parsed, caller: Caller): Promise<{ said: Said; ok: boolean }> {
+    const { store, access, roster, log } = this.parts;
+    const { personId, conversation } = caller;
+    const words = wordsIn(conversation.language);
+    log.info(`${personId} in ${conversation.key}: /${command.name}`);
+    try {
+      const byOwner = access.isOwner(personId);
+      if (!access.isLetIn(personId, conversation.chatId)) throw new Refusal(words.notLetIn);
+      if (command.ownerOnly && !byOwner) throw new Refusal(words.ownerOnly);
+      const assignment = roster.assign(conversation);
+      const session = store.sessions.current(assignment.sessionOwner);
+      const saveToken = (token: string | undefined) => store.sessions.setToken(session.id, token);
+      const dispatch = (entry: Entry) => this.dispatch(entry, conversation);
+      const call = {
+        ...this.parts,
+        ...caller,
+        args,
+        words,
+        byOwner,
+        assignment,
+        session,
+        saveToken,
+        dispatch,
+        commands: COMMANDS,
+      };
+      return { said: await command.run(call), ok: true };
+    } catch (error) {
+      const expected = error instanceof Refusal || error instanceof AgentFailure;
+      if (!expected) log.error({ err: error }, `/${command.name} failed.`);
+      return { said: expected ? error.message : words.failed(messageOf(error)), ok: false };
+    }
+  }
+
+  private dispatch(entry: Entry, conversation: Conversation): void {
+    const { store, lanes } = this.parts;
+    const state = this.recognises(entry.message, conversation) ? "command" : "waiting";
+    store.inbox.setState(entry.id, state);
+    if (state === "command") void this.answer(entry);
+    else lanes.admit({ ...entry, state });
+  }
+}

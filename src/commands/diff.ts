@@ -1,0 +1,43 @@
+import { BUILTIN } from "../agents/roster.ts";
+import { SECOND } from "../clock.ts";
+import { fenced } from "../text.ts";
+import { type Command, Refusal } from "./command.ts";
+
+const NOT_A_REPOSITORY = 99;
+
+/** A repository's own settings can name programs for git to run. All that could run here are switched off. */
+const SCRIPT = `
+export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL= GIT_CONFIG_COUNT=0
+off() { export "GIT_CONFIG_KEY_$GIT_CONFIG_COUNT=$1" "GIT_CONFIG_VALUE_$GIT_CONFIG_COUNT=$2"; GIT_CONFIG_COUNT=$((GIT_CONFIG_COUNT + 1)); }
+off core.fsmonitor false; off core.hooksPath /dev/null; off core.quotePath false; off diff.autoRefreshIndex false
+git rev-parse --git-dir >/dev/null 2>&1 || exit ${NOT_A_REPOSITORY}
+for_filters=$(git config --name-only --get-regexp '^filter[.]')
+while IFS= read -r key; do [ -z "$key" ] || off "$key" ""; done <<< "$for_filters"
+git status --short --ignore-submodules=all -- .
+echo
+base=$(git rev-parse -q --verify HEAD || git hash-object -t tree /dev/null)
+git diff --no-color --no-ext-diff --no-textconv --ignore-submodules=all "$base" -- .`;
+
+/** Runs in a shell of its own, with the agent's reach, so that it need not wait for the agent's. */
+export const diff: Command = {
+  name: "diff",
+  async run(call) {
+    const { access, builtin, assignment, personId, byOwner, words, signal } = call;
+    const own = assignment.name === BUILTIN ? builtin : undefined;
+    if (!access.mayUseAgent(personId, assignment.name) || (own?.parts.unconfined && !byOwner))
+      throw new Refusal(words.ownerOnly);
+    const sandbox = assignment.deployment.open(
+      own?.placeOf(call) ?? { workspace: assignment.workspace, trusted: false },
+    );
+    try {
+      // The shell's own setup may have left the workspace.
+      const enter = `cd '${assignment.workspace.replaceAll("'", "'\\''")}' || exit`;
+      const { output, exit } = await sandbox.run(`(${enter}\n${SCRIPT}\n)`, { timeoutMs: 30 * SECOND, signal });
+      if (exit === NOT_A_REPOSITORY) return words.notARepository;
+      if (exit !== 0) throw new Refusal(words.failed(output.trim() || String(exit)));
+      return output.trim() ? fenced(output.trimEnd(), "diff") : words.noChanges;
+    } finally {
+      await sandbox.close();
+    }
+  },
+};

@@ -1,0 +1,89 @@
+/** What the built-in agent keeps: its memory, its history and its skills. */
+import type { Button } from "../chat.ts";
+import { MINUTE } from "../clock.ts";
+import { compact as inShort } from "../reply/state.ts";
+import { bullets, type Call, type Command, Refusal, requireBuiltin, requireIdle } from "./command.ts";
+
+/** A confirmation that is found in the chat much later must not erase what has been learnt since. */
+const CONFIRMATION_LIFE = 10 * MINUTE;
+
+export const memory: Command = {
+  name: "memory",
+  builtinOnly: true,
+  async run(call) {
+    const { memory } = requireBuiltin(call);
+    return (await memory.show(memory.folderOf(call.conversation, call.personId))) || call.words.memoryEmpty;
+  },
+};
+
+/** `/forget [history]` asks. Its buttons send `/forget WHAT WHEN`, which erases. */
+export const forget: Command = {
+  name: "forget",
+  usage: "[history]",
+  settlesCard: true,
+  run(call) {
+    const { conversation, byOwner, clock, words, args } = call;
+    const [what = "", stamp] = args.toLowerCase().split(/\s+/);
+    const { scope } = requireBuiltin(call).memory;
+    const whose =
+      what === "history"
+        ? "history"
+        : scope === "shared"
+          ? "shared"
+          : conversation.chatType === "group"
+            ? "group"
+            : "own";
+    // What several people share is for the owner to erase.
+    if (!byOwner && (whose === "shared" || conversation.chatType === "group")) throw new Refusal(words.ownerOnly);
+    if (what === "cancel") return words.cancelled;
+    if (stamp && ["memory", "history", "all"].includes(what)) {
+      if (!(Math.abs(clock.now() - Number.parseInt(stamp, 36)) < CONFIRMATION_LIFE)) throw new Refusal(words.expired);
+      requireIdle(call);
+      return call.lanes.hold(conversation.key, erase(what, call));
+    }
+    const button = (label: string, erased: string): Button => ({
+      label,
+      command: `/forget ${erased} ${clock.now().toString(36)}`,
+      style: "danger",
+    });
+    const buttons =
+      whose === "history"
+        ? [button(words.eraseHistory, "history")]
+        : [button(words.eraseMemory, "memory"), button(words.eraseBoth, "all")];
+    return {
+      view: {
+        text: words.confirmForget[whose],
+        buttons: [...buttons, { label: words.cancel, command: "/forget cancel" }],
+      },
+    };
+  },
+};
+
+async function erase(what: string, call: Call): Promise<string> {
+  const { store, conversation, assignment, personId, words } = call;
+  const builtin = requireBuiltin(call);
+  if (what !== "history") await builtin.memory.erase(builtin.memory.folderOf(conversation, personId));
+  if (what !== "memory") await builtin.eraseHistory(conversation);
+  // The current session has the old memory in it.
+  store.sessions.start(assignment.sessionOwner);
+  return what === "all" ? words.forgotBoth : what === "memory" ? words.forgotMemory : words.forgotHistory;
+}
+
+export const compact: Command = {
+  name: "compact",
+  builtinOnly: true,
+  async run(call) {
+    const { lanes, conversation, words, signal } = call;
+    requireIdle(call);
+    const sizes = await lanes.hold(conversation.key, requireBuiltin(call).compact(call, signal));
+    return sizes ? words.compactedTo(inShort(sizes[0]), inShort(sizes[1])) : words.nothingToCompact;
+  },
+};
+
+export const skills: Command = {
+  name: "skills",
+  builtinOnly: true,
+  run: (call) =>
+    bullets(requireBuiltin(call).parts.skills.map(({ name, description }) => `**${name}**: ${description}`)) ||
+    call.words.noSkills,
+};

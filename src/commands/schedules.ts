@@ -1,0 +1,18 @@
+import { describeSchedule } from "../schedules/schedules.ts";
+import { bullets, type Command, Refusal } from "./command.ts";
+
+export const schedules: Command = {
+  name: "schedules",
+  run({ schedules, conversation, personId, byOwner, words, args }) {
+    if (!args) {
+      const lines = schedules.list(conversation.key).map(describeSchedule);
+      return lines.length > 0 ? `${words.schedulesHeading}\n\n${bullets(lines)}` : words.noSchedules;
+    }
+    const number = /^(?:cancel|取消)\s*#?(\d+)$/i.exec(args)?.[1];
+    if (!number) throw new Refusal(words.usage("/schedules cancel NUMBER"));
+    const result = schedules.cancel(conversation.key, Number(number), { personId, isOwner: byOwner });
+    if (result !== "cancelled")
+      throw new Refusal(result === "missing" ? words.noSuchSchedule(number) : words.askerOnly);
+    return words.cancelled;
+  },
+};

@@ -1,0 +1,181 @@
+/** Settings with every blank filled in: variables read, paths made absolute, and keys checked against each other. */
+import { join, resolve } from "node:path";
+import { expandHome } from "../text.ts";
+import type { Settings } from "./schema.ts";
+
+export type Config = ReturnType<typeof complete>;
+
+/** Throws an error that points at the key's line. */
+export type Complain = (path: string[], problem: string, fix: string) => never;
+
+export type Surroundings = {
+  env: NodeJS.ProcessEnv;
+  /** Where relative paths start. */
+  folder: string;
+  file?: string;
+  /** The keys that got lark_chat's defaults, if the file is one of that program's. */
+  larkChatDefaults?: string[];
+  complain: Complain;
+};
+
+export const PRESET_NAMES = ["mcode", "claude", "codex", "gemini", "opencode", "qwen", "mcode-acp"];
+
+const DOMAINS: Record<string, string> = { feishu: "https://open.feishu.cn", lark: "https://open.larksuite.com" };
+
+export function larkUrl(domain: string): string {
+  return DOMAINS[domain] ?? domain.replace(/\/+$/, "");
+}
+
+export function complete(settings: Settings, { env, folder, file, larkChatDefaults, complain }: Surroundings) {
+  const { lark, agent, model, transcription, deployment } = settings;
+  const hostPath = (path: string) => resolve(folder, expandHome(path));
+  const dataDir = hostPath(settings.data_dir);
+  const remote = deployment.type === "local_attach" || deployment.type === "exec";
+  const home = deployment.type === "local_attach" ? "/workspace" : remote ? "~/.larkline" : dataDir;
+  const memoryDir = settings.memory_dir ?? (remote ? `${home}/memory` : join(home, "memory"));
+  // As in lark_chat, every chat works in the container's /workspace, unless it is asked to keep them apart.
+  const sharedWorkspace = deployment.type === "local_attach" && !deployment.workspaces ? home : undefined;
+  const config = {
+    ...settings,
+    file,
+    larkChatDefaults,
+    data_dir: dataDir,
+    lark: {
+      ...lark,
+      url: larkUrl(lark.domain),
+      app_secret: lark.app_secret ?? (env.LARK_APP_SECRET?.trim() || undefined),
+      cli_path: lark.cli_path && hostPath(lark.cli_path),
+    },
+    agent: {
+      ...agent,
+      history_target_tokens: agent.history_target_tokens ?? Math.min(32_000, Math.ceil(agent.history_max_tokens / 4)),
+    },
+    model: model && {
+      ...model,
+      api_key: model.api_key || env.API_KEY || "EMPTY",
+      sampling_params: unquoteNumbers(model.sampling_params),
+    },
+    transcription: transcription && { ...transcription, api_key: transcription.api_key || "EMPTY" },
+    deployment: {
+      ...deployment,
+      sharedWorkspace,
+      post_setup_cmd: deployment.post_setup_cmd ?? (sharedWorkspace && `cd ${sharedWorkspace}`),
+      workspaces: deployment.workspaces ?? `${home}/workspaces`,
+      tool_install_dir: deployment.tool_install_dir && hostPath(deployment.tool_install_dir),
+      mounts: deployment.mounts.map((mount) => ({ ...mount, path: hostPath(mount.path) })),
+      swerex: {
+        ...deployment.swerex,
+        auth_token: deployment.swerex.auth_token ?? (env.LOCAL_ATTACH_AUTH_TOKEN || undefined),
+      },
+    },
+    /** As the agent's shell sees it. */
+    memory_dir: remote ? memoryDir : hostPath(memoryDir),
+    skills_dir: hostPath(settings.skills_dir),
+    transcripts_dir: settings.transcripts_dir && hostPath(settings.transcripts_dir),
+  };
+  checkLark(config, complain);
+  checkAgents(config, complain);
+  checkDeployment(config, complain);
+  return config;
+}
+
+/** The values that must reach no log, chat or agent. */
+export function secretsOf({ lark, model, transcription, deployment }: Config): string[] {
+  return [lark.app_secret, model?.api_key, transcription?.api_key, deployment.swerex.auth_token].flatMap((value) =>
+    value && value !== "EMPTY" ? [value] : [],
+  );
+}
+
+/** Keys that were handed to a coding agent or an MCP server. They may have them; the log and the chat may not. */
+export function lentSecretsOf({ agents, mcp_servers }: Config): string[] {
+  const lent = [
+    ...Object.values(agents).map((entry) => entry.env),
+    ...Object.values(mcp_servers).flatMap((entry) => [entry.env, entry.headers]),
+  ];
+  return lent.flatMap((values) =>
+    Object.entries(values).flatMap(([name, value]) =>
+      /key|token|secret|password|authorization/i.test(name) ? [value.replace(/^Bearer /i, "")] : [],
+    ),
+  );
+}
+
+function checkLark({ lark }: Settings, complain: Complain): void {
+  if (lark.transport === "sdk" && !lark.app_id) {
+    complain(
+      ["lark", "app_id"],
+      "is missing",
+      "run `larkline setup`, or copy the App ID from Lark's developer console.",
+    );
+  }
+  if (lark.transport === "sdk" && !lark.app_secret) {
+    complain(["lark", "app_secret"], "is missing", "add it, or set the variable LARK_APP_SECRET.");
+  }
+  if (lark.transport === "poll" && lark.chats.length === 0) {
+    complain(
+      ["lark", "chats"],
+      "is missing, and the poll transport needs it",
+      "list the chats to watch, as in `chats: [oc_…]`.",
+    );
+  }
+}
+
+function checkAgents({ agent, agents, model, mcp_servers }: Settings, complain: Complain): void {
+  const names = new Set(["builtin", ...Object.keys(agents), ...PRESET_NAMES]);
+  if (!names.has(agent.use))
+    complain(["agent", "use"], `names no agent: ${agent.use}`, `use one of: ${[...names].join(", ")}.`);
+  if (agent.use === "builtin" && !model) {
+    complain(
+      ["model"],
+      "is missing, and the built-in agent needs it",
+      "add `model:` with `base_url` and `name`, or set agent.use to a coding agent.",
+    );
+  }
+  if ((agent.history_target_tokens ?? 0) > agent.history_max_tokens) {
+    const problem = `is larger than agent.history_max_tokens (${agent.history_max_tokens})`;
+    complain(["agent", "history_target_tokens"], problem, "make it smaller; a quarter of the limit works well.");
+  }
+  for (const [name, entry] of Object.entries(agents)) {
+    if (name === "builtin" || !/^[\w.-]+$/.test(name))
+      complain(["agents", name], "cannot be an agent's name", "use letters, digits and hyphens, and not builtin.");
+    if (!PRESET_NAMES.includes(name) && entry.type !== "mcode" && !entry.command) {
+      complain(
+        ["agents", name, "command"],
+        "is missing",
+        "add `command: [program, --flag]` for an ACP agent, or `type: mcode`.",
+      );
+    }
+  }
+  for (const [name, server] of Object.entries(mcp_servers)) {
+    if (!server.command === !server.url)
+      complain(["mcp_servers", name], "needs either command or url", "give exactly one of the two.");
+  }
+}
+
+function checkDeployment({ deployment }: Settings, complain: Complain): void {
+  if (deployment.type === "exec" && !deployment.command) {
+    complain(
+      ["deployment", "command"],
+      "is missing, and exec needs it",
+      "add the prefix, as in `command: [docker, exec, -i, box]`.",
+    );
+  }
+  if (deployment.type !== "local_attach") return;
+  if (!deployment.container)
+    complain(["deployment", "container"], "is missing, and local_attach needs it", "add the container's name.");
+  if (!deployment.swerex.auth_token) {
+    complain(
+      ["deployment", "swerex", "auth_token"],
+      "is missing",
+      "add it, or set the variable LOCAL_ATTACH_AUTH_TOKEN.",
+    );
+  }
+}
+
+/** These go to the endpoint as given, except that a quoted number is a number. Some keys really take text. */
+function unquoteNumbers(params: Record<string, unknown>): Record<string, unknown> {
+  const isNumber = (key: string, value: unknown) =>
+    typeof value === "string" && /^-?\d*\.?\d+$/.test(value) && !["stop", "user"].includes(key);
+  return Object.fromEntries(
+    Object.entries(params).map(([key, value]) => [key, isNumber(key, value) ? Number(value) : value]),
+  );
+}

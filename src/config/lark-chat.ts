@@ -1,0 +1,33 @@
+/** A file with no `lark:` section was written for lark_chat, and gets that program's defaults. */
+
+type Tree = Record<string, unknown>;
+
+const HOME = "~/.uni-agent";
+
+export function isTree(value: unknown): value is Tree {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Fills in what the file leaves out, and names each default that it applied. */
+export function applyLarkChatDefaults(file: Tree): string[] {
+  const applied: string[] = [];
+  const fill = (tree: Tree, prefix: string, key: string, value: unknown) => {
+    if (tree[key] !== undefined) return;
+    tree[key] = value;
+    applied.push(`${prefix}${key}: ${value}`);
+  };
+  const lark = {};
+  file.lark = lark;
+  file.deployment ??= {};
+  const deployment = isTree(file.deployment) ? file.deployment : {};
+
+  fill(lark, "lark.", "transport", "lark-cli");
+  fill(deployment, "deployment.", "type", deployment.container ? "local_attach" : "local_native");
+  const attached = deployment.type === "local_attach";
+  fill(deployment, "deployment.", "startup_timeout", attached ? 30 : 60);
+  if (!attached) fill(deployment, "deployment.", "tool_install_dir", `${HOME}/bin`);
+  fill(file, "", "memory_scope", "shared");
+  fill(file, "", "memory_dir", attached ? "/workspace/memory" : `${HOME}/app/lark_chat/memory`);
+  fill(file, "", "transcripts_dir", `${HOME}/app/lark_chat/transcripts`);
+  return applied;
+}

@@ -1,0 +1,144 @@
+/** Reads the YAML file. Every complaint names the key, its line and the fix. */
+import { readFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { distance } from "fastest-levenshtein";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { z } from "zod";
+import { codeOf, messageOf, UsageError } from "../errors.ts";
+import { decodeText, expandHome } from "../text.ts";
+import { type Complain, type Config, complete } from "./config.ts";
+import { applyLarkChatDefaults, isTree } from "./lark-chat.ts";
+import { schema } from "./schema.ts";
+
+export const DEFAULT_CONFIG_FILE = "~/.larkline/config.yaml";
+
+type Options = {
+  env?: NodeJS.ProcessEnv;
+  /** Changes the file's keys before they are checked. */
+  adjust?(keys: Record<string, unknown>): void;
+};
+
+export function loadConfig(path = DEFAULT_CONFIG_FILE, options: Options = {}): Config {
+  const file = resolve(expandHome(path));
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(file);
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT")
+      throw new UsageError(`Cannot read ${file}: ${messageOf(error)}`, "name a readable YAML file with --config.");
+    throw new UsageError(
+      `There is no configuration at ${file}.`,
+      "run `larkline setup` to write one, or name yours with --config.",
+    );
+  }
+  return parseConfig(decodeText(bytes), file, options);
+}
+
+/** A configuration that larkline put together itself. */
+export function configFrom(keys: object, options: Options = {}): Config {
+  return parseConfig(JSON.stringify(keys), undefined, options);
+}
+
+function parseConfig(text: string, file: string | undefined, { env = process.env, adjust }: Options): Config {
+  const lines = new LineCounter();
+  // Editors and chat apps slip no-break and full-width spaces into indentation.
+  const source = text.replace(/^[ \u00a0\u3000]+|(?<=^[ \w-]+:)[\u00a0\u3000]/gm, (spaces) =>
+    spaces.replace(/[\u00a0\u3000]/g, " "),
+  );
+  const document = parseDocument(source, { lineCounter: lines, prettyErrors: false, merge: true });
+  const place = (offset: number | undefined) =>
+    file ? `${file}${offset === undefined ? "" : `, line ${lines.linePos(offset).line}`}: ` : "";
+  const complain: Complain = (path, problem, fix) => {
+    throw new UsageError(`${place(offsetOf(document, path))}${path.join(".") || "The file"} ${problem}.`, fix);
+  };
+
+  const [syntax] = document.errors;
+  if (syntax) {
+    const fix =
+      "write `key: value` with a space after the colon, indent with spaces, use each key once, and put odd values in single quotes.";
+    throw new UsageError(`${place(syntax.pos[0])}${syntax.message}.`, fix);
+  }
+  const written = valuesOf(document, complain);
+  const isLarkChat = !("lark" in written);
+  const keys = withoutNulls(written);
+  const larkChatDefaults = isLarkChat ? applyLarkChatDefaults(keys) : undefined;
+  adjust?.(keys);
+  const parsed = schema.safeParse(keys, { reportInput: true });
+  if (!parsed.success) return explain(parsed.error.issues, complain);
+  const folder = file && !isLarkChat ? dirname(file) : process.cwd();
+  return complete(parsed.data, { env, file, folder, larkChatDefaults, complain });
+}
+
+function valuesOf(document: Document, complain: Complain): Record<string, unknown> {
+  const params = document.getIn(["model", "sampling_params"], true);
+  visit(document, {
+    Map: (_, node) => (node === params ? visit.SKIP : undefined),
+    Scalar(_, node) {
+      // YAML reads a secret such as 0123 or 12e4 as a number, and would change it.
+      if (typeof node.value === "number" && String(node.value) !== node.source) node.value = node.source;
+    },
+  });
+  let values: unknown;
+  try {
+    values = document.toJS();
+  } catch (error) {
+    return complain([], `cannot be read: ${messageOf(error)}`, "put a value that starts with * in quotes.");
+  }
+  return isTree(values)
+    ? values
+    : complain([], "holds no `key: value` lines", "see docs/configuration.md, or run `larkline setup`.");
+}
+
+/** A key with no value counts as absent. */
+function withoutNulls(tree: Record<string, unknown>): Record<string, unknown> {
+  return Object.fromEntries(
+    Object.entries(tree)
+      .filter(([, value]) => value !== null)
+      .map(([key, value]) => [key, isTree(value) && key !== "sampling_params" ? withoutNulls(value) : value]),
+  );
+}
+
+function explain(issues: z.core.$ZodIssue[], complain: Complain): never {
+  // A misspelt key also shows up as a missing one. The misspelling is the cause.
+  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+  const path = issue?.path.map(String) ?? [];
+  if (issue?.code === "unrecognized_keys") {
+    const key = issue.keys[0] ?? "";
+    return complain([...path, key], "is not a key that larkline knows", `did you mean ${nearestKey(path, key)}?`);
+  }
+  if (issue?.input === undefined) return complain(path, "is missing", "add it; docs/configuration.md describes it.");
+  return complain(path, issue.message, "correct its value; docs/configuration.md describes it.");
+}
+
+/** The likeliest key in the same section; or the same key in the section where it belongs. */
+function nearestKey(section: string[], key: string): string {
+  const all = keyPaths(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), []);
+  const score = (path: string[]) => {
+    const here =
+      path.length === section.length + 1 && section.every((name, at) => path[at] === name || path[at] === "NAME");
+    const name = path.at(-1) ?? "";
+    return distance(key.toLowerCase(), name) / Math.max(key.length, name.length) + (here ? 0 : 0.4);
+  };
+  return all.reduce((best, path) => (score(path) < score(best) ? path : best)).join(".");
+}
+
+function keyPaths(node: unknown, path: string[]): string[][] {
+  if (!isTree(node)) return [];
+  const own = Object.entries(isTree(node.properties) ? node.properties : {});
+  return [
+    ...own.flatMap(([key, child]) => [[...path, key], ...keyPaths(child, [...path, key])]),
+    ...keyPaths(node.additionalProperties, [...path, "NAME"]),
+    ...keyPaths(node.items, [...path, "NAME"]),
+  ];
+}
+
+/** Where the key stands; for a missing one, where its section does. */
+function offsetOf(document: Document, path: string[]): number | undefined {
+  if (path.length === 0) return undefined;
+  const parent = document.getIn(path.slice(0, -1), true);
+  const last = path.at(-1);
+  const node = isMap(parent)
+    ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === last)?.key
+    : isSeq(parent) && parent.items[Number(last)];
+  return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOf(document, path.slice(0, -1));
+}

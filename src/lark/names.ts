@@ -1,0 +1,43 @@
+/** People's names, which Lark leaves out of events. Never rejects: a name is a nicety. */
+import type { Message } from "../chat.ts";
+import { type Clock, DAY } from "../clock.ts";
+import type { LarkApi } from "./api.ts";
+
+const MAX_PAGES = 5;
+
+export class Names {
+  private known = new Map<string, string | undefined>();
+  private since = 0;
+
+  constructor(
+    private readonly api: LarkApi,
+    private readonly clock: Clock,
+  ) {}
+
+  async ofSender(message: Message): Promise<string | undefined> {
+    if (this.clock.now() - this.since > DAY) {
+      this.known = new Map();
+      this.since = this.clock.now();
+    }
+    if (!this.known.has(message.senderId)) {
+      if (message.chatType === "group") await this.learnMembers(message).catch(() => {});
+      const name = this.known.get(message.senderId) ?? (await this.askMessage(message).catch(() => undefined));
+      this.known.set(message.senderId, name);
+    }
+    return this.known.get(message.senderId);
+  }
+
+  private async learnMembers({ chatId, senderId }: Message): Promise<void> {
+    let next: string | undefined;
+    for (let pages = 0; pages < MAX_PAGES && (pages === 0 || next) && !this.known.has(senderId); pages++) {
+      const page = await this.api.listMembers(chatId, next);
+      for (const { member_id, name } of page.items) this.known.set(member_id, name);
+      next = page.next;
+    }
+  }
+
+  private async askMessage(message: Message): Promise<string | undefined> {
+    const [item] = await this.api.getMessage(message.originId ?? message.id);
+    return item?.sender?.id === message.senderId ? item.sender.sender_name : undefined;
+  }
+}

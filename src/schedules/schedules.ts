@@ -1,0 +1,129 @@
+/**
+ * Reminders and tasks for later. A due job becomes a message whose id names the job and its time, and it is moved
+ * on in the transaction that puts that message in the inbox. So it fires once, whatever happens.
+ */
+import { conversationKeyOf, type Message } from "../chat.ts";
+import { type Clock, MINUTE, SECOND } from "../clock.ts";
+import { messageOf } from "../errors.ts";
+import type { Log } from "../log.ts";
+import type { Job, Schedule } from "../store/schedules.ts";
+import type { Store } from "../store/store.ts";
+import { wordsIn } from "../words/words.ts";
+import { localTime, nextTime } from "./time.ts";
+
+const MAX_PER_PERSON = 50;
+const SHORTEST_INTERVAL = 5 * MINUTE;
+const LATE_AFTER = 2 * MINUTE;
+
+/** A timer does not count the time that a laptop sleeps, so it is never trusted for longer than this. */
+const LONGEST_NAP = 30 * SECOND;
+
+export class Schedules {
+  private fire?: (message: Message) => void;
+  private cancelTimer?: () => void;
+
+  constructor(private readonly parts: { store: Store; clock: Clock; log: Log; defaultZone?: string }) {}
+
+  start(fire: (message: Message) => void): void {
+    this.fire = fire;
+    this.tick();
+  }
+
+  stop(): void {
+    this.fire = undefined;
+    this.cancelTimer?.();
+  }
+
+  /** The zone that this person last named, else the configuration's, else this machine's. */
+  zoneOf(personId: string): string {
+    return this.parts.store.facts.get(`zone:${personId}`) ?? this.parts.defaultZone ?? HOST_ZONE;
+  }
+
+  setZone(personId: string, zone: string): void {
+    this.parts.store.facts.set(`zone:${personId}`, zone);
+  }
+
+  /** Give a cron job no `dueAt`. Throws the reason if it is beyond a limit. */
+  create(job: Job, dueAt?: number): Schedule {
+    const { store, clock } = this.parts;
+    if (store.schedules.madeBy(job.origin.senderId).length >= MAX_PER_PERSON) {
+      throw new Error(`A person can have at most ${MAX_PER_PERSON} schedules. Cancel one first.`);
+    }
+    const first = job.cron ? firstRun(job.cron, job.timeZone, clock.now()) : dueAt;
+    if (first === undefined || first <= clock.now())
+      throw new Error(`That time never comes. It is now ${localTime(clock.now(), job.timeZone)}.`);
+    const schedule = store.durably(() => store.schedules.add(job, Math.round(first)));
+    this.tick();
+    return schedule;
+  }
+
+  list(conversationKey: string): Schedule[] {
+    return this.parts.store.schedules.inConversation(conversationKey);
+  }
+
+  /** Only its maker or the owner may. */
+  cancel(
+    conversationKey: string,
+    id: number,
+    by: { personId: string; isOwner: boolean },
+  ): "cancelled" | "missing" | "refused" {
+    const schedule = this.list(conversationKey).find((other) => other.id === id);
+    if (!schedule) return "missing";
+    if (!by.isOwner && schedule.origin.senderId !== by.personId) return "refused";
+    this.parts.store.schedules.remove(id);
+    return "cancelled";
+  }
+
+  private tick(): void {
+    const { store, clock, log } = this.parts;
+    this.cancelTimer?.();
+    if (!this.fire) return;
+    let wait = LONGEST_NAP;
+    try {
+      let next = store.schedules.soonest();
+      for (; next && next.dueAt <= clock.now(); next = store.schedules.soonest()) this.run(next);
+      if (!next) return;
+      wait = Math.min(wait, next.dueAt - clock.now());
+    } catch (error) {
+      log.error(`Could not start a scheduled job; it will be tried again: ${messageOf(error)}`);
+    }
+    this.cancelTimer = clock.after(wait, () => this.tick());
+  }
+
+  private run({ id, dueAt, origin, kind, text, cron, timeZone }: Schedule): void {
+    const { store, clock } = this.parts;
+    const now = clock.now();
+    const words = wordsIn(store.conversations.require(conversationKeyOf(origin)).language);
+    const note = now - dueAt > LATE_AFTER ? words.late(localTime(dueAt, timeZone)) : undefined;
+    const again = cron && nextTime(cron, timeZone, now);
+    store.durably(() => {
+      if (again) store.schedules.move(id, again);
+      else store.schedules.remove(id);
+      this.fire?.({
+        ...origin,
+        id: `schedule:${id}:${dueAt}`,
+        text,
+        sentAt: now,
+        scheduled: { reminder: kind === "reminder", note },
+      });
+    });
+  }
+}
+
+const HOST_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+export function describeSchedule({ id, dueAt, timeZone, cron, text }: Schedule): string {
+  return `#${id} ${localTime(dueAt, timeZone)}${cron ? ` (\`${cron}\`)` : ""}: ${text}`;
+}
+
+function firstRun(cron: string, timeZone: string, now: number): number | undefined {
+  if (cron.trim().split(/\s+/).length !== 5) throw new Error("cron takes five fields: minute hour day month weekday.");
+  const first = nextTime(cron, timeZone, now);
+  for (let run = first, checked = 0; run !== undefined && checked < 15; checked++) {
+    const next = nextTime(cron, timeZone, run);
+    if (next !== undefined && next - run < SHORTEST_INTERVAL)
+      throw new Error(`A schedule may repeat at most every ${SHORTEST_INTERVAL / MINUTE} minutes.`);
+    run = next;
+  }
+  return first;
+}

@@ -1,0 +1,55 @@
+import { conversationKeyOf, type Message } from "../chat.ts";
+import type { Database } from "./database.ts";
+
+export type Job = {
+  /** The message in which it was asked for. It gives the job its conversation and its maker. */
+  origin: Message;
+  kind: "reminder" | "task";
+  text: string;
+  timeZone: string;
+  /** Absent for a job that runs once. */
+  cron?: string;
+};
+
+export type Schedule = Job & { id: number; dueAt: number };
+
+export class ScheduleRows {
+  constructor(private readonly db: Database) {}
+
+  add(job: Job, dueAt: number): Schedule {
+    const { id } = this.db.run(
+      "INSERT INTO schedules (conversation, maker, job, due_at) VALUES (?, ?, ?, ?)",
+      conversationKeyOf(job.origin),
+      job.origin.senderId,
+      JSON.stringify(job),
+      dueAt,
+    );
+    return { ...job, id, dueAt };
+  }
+
+  inConversation(key: string): Schedule[] {
+    return this.select("WHERE conversation = ? ORDER BY due_at", key);
+  }
+
+  madeBy(personId: string): Schedule[] {
+    return this.select("WHERE maker = ?", personId);
+  }
+
+  soonest(): Schedule | undefined {
+    return this.select("ORDER BY due_at, id LIMIT 1")[0];
+  }
+
+  move(id: number, dueAt: number): void {
+    this.db.run("UPDATE schedules SET due_at = ? WHERE id = ?", dueAt, id);
+  }
+
+  remove(id: number): void {
+    this.db.run("DELETE FROM schedules WHERE id = ?", id);
+  }
+
+  private select(rest: string, ...values: string[]): Schedule[] {
+    return this.db
+      .all<{ id: number; job: string; due_at: number }>(`SELECT * FROM schedules ${rest}`, ...values)
+      .map((row) => ({ ...JSON.parse(row.job), id: row.id, dueAt: row.due_at }));
+  }
+}

@@ -1,0 +1,55 @@
+/** Who may do what. Typed commands, buttons and scheduled jobs all ask here. */
+import { BUILTIN } from "../agents/roster.ts";
+import type { Message } from "../chat.ts";
+import type { Config } from "../config/config.ts";
+import type { Facts } from "../store/facts.ts";
+
+export class Access {
+  /** `signedIn` is the person whose credentials the transport uses, if any. */
+  constructor(
+    private readonly config: Pick<Config, "access" | "agents" | "mcp_servers">,
+    private readonly facts: Facts,
+    private readonly signedIn?: string,
+  ) {}
+
+  get owner(): string | undefined {
+    return this.config.access.owner ?? this.signedIn ?? this.facts.get("owner");
+  }
+
+  isOwner(personId: string): boolean {
+    return personId === this.owner;
+  }
+
+  isLetIn(personId: string, chatId: string): boolean {
+    return this.isOwner(personId) || this.granted().some((id) => id === personId || id === chatId);
+  }
+
+  /** Stopping, steering and retrying a turn, and answering its coding agent. */
+  mayControl(personId: string, asked: Message): boolean {
+    return personId === asked.senderId || this.isOwner(personId);
+  }
+
+  mayUseAgent(personId: string, name: string): boolean {
+    return name === BUILTIN || this.isOwner(personId) || (this.config.agents[name]?.users.includes(personId) ?? false);
+  }
+
+  mcpServersFor(personId: string): string[] {
+    return Object.entries(this.config.mcp_servers)
+      .filter(([, { users }]) => this.isOwner(personId) || users.includes(personId) || users.includes("all"))
+      .map(([name]) => name);
+  }
+
+  /** The people and groups that are let in, besides the owner. */
+  granted(): string[] {
+    const grants = this.facts.get("grants") ?? {};
+    const { users, groups } = this.config.access;
+    return [...new Set([...users, ...groups, ...Object.keys(grants)])].filter(
+      (id) => grants[id] !== false && id !== this.owner,
+    );
+  }
+
+  grant(id: string, allowed: boolean): void {
+    this.facts.set("grants", { ...this.facts.get("grants"), [id]: allowed });
+    if (!allowed) this.facts.deleteAll(`always:${id}:`);
+  }
+}

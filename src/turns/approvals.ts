@@ -1,0 +1,64 @@
+/** The questions that running turns have put to a person. The first answer from someone who may give it counts. */
+import { randomBytes } from "node:crypto";
+import type { Decision, Question } from "../agents/agent.ts";
+import type { Conversation } from "../chat.ts";
+import type { Clock } from "../clock.ts";
+import type { Entry } from "../store/inbox.ts";
+import type { Access } from "./access.ts";
+
+type Open = { id: string; entry: Entry; question: Question; settle(decision: Decision | "unanswered"): void };
+
+export class Approvals {
+  private readonly questions = new Map<string, Open>();
+
+  constructor(
+    private readonly access: Access,
+    private readonly clock: Clock,
+    private readonly timeoutMs: number,
+  ) {}
+
+  open(
+    entry: Entry,
+    question: Question,
+    signal: AbortSignal,
+  ): { id: string; decided: Promise<Decision | "unanswered"> } {
+    // Random, so that a button from before a restart cannot answer a later question.
+    const id = randomBytes(4).toString("hex");
+    const decided = new Promise<Decision | "unanswered">((resolve) => {
+      const deny = () => settle("deny");
+      const settle: Open["settle"] = (decision) => {
+        this.questions.delete(id);
+        cancel();
+        signal.removeEventListener("abort", deny);
+        resolve(decision);
+      };
+      const cancel = this.clock.after(this.timeoutMs, () => settle("unanswered"));
+      signal.addEventListener("abort", deny);
+      this.questions.set(id, { id, entry, question, settle });
+    });
+    return { id, decided };
+  }
+
+  answer(id: string, personId: string, decision: Decision): "taken" | "expired" | "ownerOnly" | "askerOnly" {
+    const open = this.questions.get(id);
+    if (!open) return "expired";
+    if (!this.mayAnswer(personId, open)) return open.question.askerMayAnswer ? "askerOnly" : "ownerOnly";
+    open.settle(decision === "always" && !open.question.offerAlways ? "allow" : decision);
+    return "taken";
+  }
+
+  /** The questions that a bare "allow" from this person could mean: those they may answer and were shown here. */
+  shownTo(personId: string, conversation: Conversation): string[] {
+    const inOwnersChat = conversation.chatType === "p2p" && this.access.isOwner(personId);
+    const shown = ({ entry, question }: Open) =>
+      entry.conversationKey === conversation.key ||
+      (inOwnersChat && !question.askerMayAnswer && entry.message.senderId !== personId);
+    return [...this.questions.values()]
+      .filter((open) => shown(open) && this.mayAnswer(personId, open))
+      .map(({ id }) => id);
+  }
+
+  private mayAnswer(personId: string, { entry, question }: Open): boolean {
+    return question.askerMayAnswer ? this.access.mayControl(personId, entry.message) : this.access.isOwner(personId);
+  }
+}

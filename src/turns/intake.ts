@@ -1,0 +1,176 @@
+/**
+ * Where every message comes in, whether from an event, from history or from a schedule. It is stored with a verdict
+ * in one transaction, before Lark is told that we have it. A message id that is known already is left alone.
+ */
+import { addressOf, type Conversation, conversationKeyOf, type Language, type Message } from "../chat.ts";
+import { type Clock, HOUR, MINUTE } from "../clock.ts";
+import type { Config } from "../config/config.ts";
+import { isReadable } from "../lark/content.ts";
+import type { Log } from "../log.ts";
+import type { Outbox } from "../reply/outbox.ts";
+import type { Entry } from "../store/inbox.ts";
+import type { View } from "../store/replies.ts";
+import type { Store } from "../store/store.ts";
+import { oneLine } from "../text.ts";
+import { languageOf, type Words, wordsIn } from "../words/words.ts";
+import type { Access } from "./access.ts";
+import type { Door } from "./door.ts";
+import type { Lanes } from "./lanes.ts";
+
+export type CommandDesk = {
+  /** Whether larkline answers this itself, rather than the agent. */
+  recognises(message: Message, conversation: Conversation): boolean;
+  /** Answers a stored command. Never rejects. */
+  answer(entry: Entry): Promise<void>;
+};
+
+type Parts = {
+  config: Config;
+  store: Store;
+  access: Access;
+  door: Door;
+  lanes: Lanes;
+  commands: CommandDesk;
+  outbox: Outbox;
+  clock: Clock;
+  log: Log;
+};
+
+export class Intake {
+  /** Called when someone who is let in has written. */
+  onActivity?: (conversationKey: string) => void;
+
+  constructor(private readonly parts: Parts) {}
+
+  /** Throws if the message could not be stored. */
+  receive(message: Message): void {
+    const { store, lanes, commands } = this.parts;
+    if (!message.addressed || store.inbox.byMessageId(message.id)) return;
+    const entry = store.durably(() => this.admit(message));
+    if (!entry) return;
+    this.onActivity?.(entry.conversationKey);
+    if (entry.state === "command") void commands.answer(entry);
+    else lanes.admit(entry);
+  }
+
+  /** A job that is due, inside the transaction that moves it on. Its maker's rights are checked when it runs. */
+  receiveScheduled(message: Message): void {
+    const { store, lanes, access, outbox, log } = this.parts;
+    if (!access.isLetIn(message.senderId, message.chatId)) {
+      log.info(`Skipped a scheduled job of ${message.senderId}, who is no longer let in.`);
+    } else if (message.scheduled?.reminder) {
+      const { language } = store.conversations.require(store.inbox.add(message, "done").conversationKey);
+      const view = {
+        text: wordsIn(language).reminder(message.text),
+        notes: message.scheduled.note ? [message.scheduled.note] : [],
+      };
+      outbox.post({ key: message.id, address: addressOf(message, language), view });
+    } else {
+      const { id } = store.inbox.add(message, "waiting");
+      queueMicrotask(() => lanes.admit(store.inbox.get(id)));
+    }
+  }
+
+  recalled(messageId: string): void {
+    const entry = this.parts.store.inbox.byMessageId(messageId);
+    if (entry) void this.parts.lanes.stop(entry, "recalled");
+  }
+
+  /** The bot was added to a group. */
+  joined(chatId: string): void {
+    const { config, store, access, outbox, clock } = this.parts;
+    const language =
+      config.language === "auto"
+        ? (store.inbox.lastLanguageOf(access.owner ?? "") ?? defaultLanguage(config))
+        : config.language;
+    const address = { to: chatId, under: [], inThread: false, language };
+    // The event can come twice; the key makes that one greeting.
+    outbox.post({
+      key: `hello:${chatId}:${Math.floor(clock.now() / (24 * HOUR))}`,
+      address,
+      view: { text: wordsIn(language).introduction },
+    });
+  }
+
+  /** Returns the entry, if there is more to do for it. */
+  private admit(message: Message): Entry | undefined {
+    const { store, access, door, commands, outbox } = this.parts;
+    const language = this.languageFor(message);
+    if (!access.isLetIn(message.senderId, message.chatId)) {
+      // Only its id is kept, so that it does not run from history if they are let in later.
+      store.inbox.add({ ...message, text: "", attachments: [] }, "done");
+      door.meet(message, language);
+      return undefined;
+    }
+    const conversation = store.conversations.touch(message, language, message.sentAt);
+    const words = wordsIn(language);
+    const turnDown = (entry: Entry, view: View) =>
+      void outbox.post({ key: `notice:${entry.id}`, address: addressOf(message, language), view });
+
+    if (this.parts.clock.now() - message.sentAt > HOUR) {
+      const entry = store.inbox.add(message, "held");
+      return turnDown(entry, staleView(entry, this.parts.clock.now(), words));
+    }
+    if (commands.recognises(message, conversation)) return store.inbox.add(message, "command");
+    const objection = this.objection(message, words);
+    if (objection) return turnDown(store.inbox.add(message, "done"), { text: objection });
+
+    const gathered = store.inbox
+      .inState("gathering", conversation.key)
+      .filter((entry) => entry.message.senderId === message.senderId);
+    for (const { id } of gathered) store.inbox.setState(id, "done");
+    const earlier = gathered.flatMap(({ message: { earlier = [], ...last } }) => [...earlier, last]);
+    return store.inbox.add(
+      { ...message, ...(earlier.length > 0 && { earlier }) },
+      awaitsWords(message) ? "gathering" : "waiting",
+    );
+  }
+
+  private objection(message: Message, words: Words): string | undefined {
+    const { store, config } = this.parts;
+    const { queue, messages_per_minute } = config.limits;
+    if (!isReadable(message.type)) return words.unreadable(message.type);
+    if (!message.text && !message.quotedId && message.attachments.length === 0 && !awaitsWords(message))
+      return words.emptyMessage;
+    if (store.inbox.count("waiting", conversationKeyOf(message)) >= queue) return words.queueFull(queue);
+    const sent = store.inbox.countSent(message.senderId, message.sentAt - MINUTE, message.sentAt);
+    return sent >= messages_per_minute ? words.tooFast(messages_per_minute) : undefined;
+  }
+
+  private languageFor(message: Message): Language {
+    const { config, store } = this.parts;
+    if (config.language !== "auto") return config.language;
+    return (
+      languageOf(message.text) ??
+      store.conversations.get(conversationKeyOf(message))?.language ??
+      store.inbox.lastLanguageOf(message.senderId) ??
+      (/^[a-z]/i.test(message.text) ? "en" : defaultLanguage(config))
+    );
+  }
+}
+
+/** For when nothing has been written to go by. */
+function defaultLanguage({ lark }: Config): Language {
+  return lark.domain === "feishu" ? "zh" : "en";
+}
+
+/** People send a file or a forward first, and say what to do with it afterwards. */
+function awaitsWords({ type, text, attachments }: Message): boolean {
+  return (
+    type === "merge_forward" || type === "interactive" || (!text && attachments.some(({ kind }) => kind !== "audio"))
+  );
+}
+
+function staleView({ id, message }: Entry, now: number, words: Words): View {
+  return {
+    text: "",
+    statement: words.stale(
+      Math.floor((now - message.sentAt) / HOUR),
+      oneLine(message.text || `[${message.type}]`, 200),
+    ),
+    buttons: [
+      { label: words.run, command: `/run ${id}`, style: "primary" },
+      { label: words.skip, command: `/skip ${id}` },
+    ],
+  };
+}

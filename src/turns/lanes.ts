@@ -1,0 +1,131 @@
+/**
+ * Runs the inbox: one turn at a time in each conversation, oldest first, and many conversations side by side.
+ * The queue is the inbox itself, so a restart needs nothing but `start`.
+ */
+import { addressOf } from "../chat.ts";
+import { pause, SECOND } from "../clock.ts";
+import { messageOf } from "../errors.ts";
+import { waitingView } from "../reply/state.ts";
+import type { Entry } from "../store/inbox.ts";
+import { wordsIn } from "../words/words.ts";
+import type { StopReason } from "./endings.ts";
+import { replyKey, Turn, type TurnParts } from "./turn.ts";
+
+/** How long a file or a forward waits for the words that go with it. */
+const GATHERING = 3 * SECOND;
+
+export class Lanes {
+  private readonly running = new Map<string, { turn: Turn; ended: Promise<void> }>();
+  private readonly holds = new Map<string, number>();
+  private readonly closing = new AbortController();
+  private started = false;
+
+  constructor(private readonly parts: TurnParts) {}
+
+  /** Nothing runs before this. */
+  start(): void {
+    if (this.started) return;
+    this.started = true;
+    const { inbox } = this.parts.store;
+    for (const { id } of inbox.inState("gathering")) inbox.setState(id, "waiting");
+    this.fill();
+  }
+
+  /** Takes up an entry that has just been stored: runs it, or shows that it waits. */
+  admit(entry: Entry | undefined): void {
+    const { store, outbox, clock, log } = this.parts;
+    try {
+      if (entry?.state === "gathering")
+        return void pause(clock, GATHERING, this.closing.signal).then(() => this.release(entry.id));
+      if (entry?.state !== "waiting") return;
+      this.fill();
+      if (this.turnIn(entry.conversationKey)?.entry.id === entry.id) return;
+      const { language } = store.conversations.require(entry.conversationKey);
+      outbox
+        .writer(replyKey(entry), addressOf(entry.message, language), entry.id)
+        .show(() => waitingView(entry.id, wordsIn(language)));
+    } catch (error) {
+      log.error(`Could not show that a message waits: ${messageOf(error)}`);
+    }
+  }
+
+  turnIn(conversationKey: string): Turn | undefined {
+    return this.running.get(conversationKey)?.turn;
+  }
+
+  /** Keeps a conversation from starting a turn until `work` has settled. */
+  async hold<T>(conversationKey: string, work: Promise<T>): Promise<T> {
+    this.holds.set(conversationKey, (this.holds.get(conversationKey) ?? 0) + 1);
+    try {
+      return await work;
+    } finally {
+      const left = (this.holds.get(conversationKey) ?? 1) - 1;
+      if (left > 0) this.holds.set(conversationKey, left);
+      else this.holds.delete(conversationKey);
+      this.fill();
+    }
+  }
+
+  /** Stops the entry's turn, or drops it if it has not started. Resolves once it has ended. */
+  stop(entry: Entry, reason: StopReason): Promise<void> {
+    const { store, outbox } = this.parts;
+    const lane = this.running.get(entry.conversationKey);
+    if (lane?.turn.entry.id === entry.id) {
+      lane.turn.stop(reason);
+      return lane.ended;
+    }
+    if (entry.state !== "done" && entry.state !== "command") {
+      const { language } = store.conversations.require(entry.conversationKey);
+      const words = wordsIn(language);
+      const statement =
+        reason === "recalled" ? words.recalled : entry.state === "running" ? words.stopped : words.dropped;
+      store.durably(() => {
+        store.inbox.setState(entry.id, "done");
+        if (!store.replies.get(replyKey(entry))) return;
+        outbox.post({
+          key: replyKey(entry),
+          address: addressOf(entry.message, language),
+          view: { text: "", statement: `⏹ ${statement}` },
+        });
+      });
+    }
+    return Promise.resolve();
+  }
+
+  /** Resolves once nothing runs. */
+  async idle(): Promise<void> {
+    while (this.running.size > 0) await Promise.all([...this.running.values()].map(({ ended }) => ended));
+  }
+
+  /** Ends the running turns. Those that wait stay stored for the next start. */
+  async close(): Promise<void> {
+    this.closing.abort();
+    for (const { turn } of this.running.values()) turn.stop("shutdown");
+    await this.idle();
+  }
+
+  private release(id: number): void {
+    const { store, log } = this.parts;
+    try {
+      if (this.closing.signal.aborted || store.inbox.get(id)?.state !== "gathering") return;
+      store.inbox.setState(id, "waiting");
+      this.admit(store.inbox.get(id));
+    } catch (error) {
+      log.error(`An attachment is left for the next start: ${messageOf(error)}`);
+    }
+  }
+
+  private fill(): void {
+    const { store, config } = this.parts;
+    while (this.started && !this.closing.signal.aborted && this.running.size < config.limits.turns) {
+      const entry = store.inbox.next([...this.running.keys(), ...this.holds.keys()]);
+      if (!entry) return;
+      const turn = new Turn(this.parts, entry, this.closing.signal);
+      const ended = turn.run().finally(() => {
+        this.running.delete(entry.conversationKey);
+        this.fill();
+      });
+      this.running.set(entry.conversationKey, { turn, ended });
+    }
+  }
+}

@@ -1,0 +1,71 @@
+/** Files on their way from a workspace to the chat. `files` is the workspace, so no path or link leads out of it. */
+import type { Answer } from "../agents/agent.ts";
+import { messageOf } from "../errors.ts";
+import { imageTypeOf } from "../images.ts";
+import { MAX_FILE_BYTES } from "../lark/api.ts";
+import { imageSources } from "../reply/markdown.ts";
+import { FileError, type Files } from "../sandbox/sandbox.ts";
+import type { ReplyFile } from "../store/replies.ts";
+import type { Words } from "../words/words.ts";
+
+const MAX_FILES = 10;
+
+/** Rejects with a message for the chat. */
+export async function readForChat(files: Files, path: string, words: Words): Promise<ReplyFile> {
+  const data = await files.read(path, MAX_FILE_BYTES).catch((error) => {
+    throw new Error(explain(error, path, words), { cause: error });
+  });
+  if (data.length === 0) throw new Error(words.fileEmpty(path));
+  return { name: path.split(/[\\/]/).at(-1) || "file", data };
+}
+
+/** The files that an answer attaches, and the workspace images that it shows. */
+export async function filesOfAnswer(
+  answer: Answer,
+  files: Files,
+  words: Words,
+  note: (text: string) => void,
+): Promise<ReplyFile[]> {
+  const found: ReplyFile[] = [];
+  const attached = [...new Set(answer.files)];
+  if (attached.length > MAX_FILES) note(words.tooManyFiles(MAX_FILES));
+  for (const path of attached.slice(0, MAX_FILES)) {
+    await readForChat(files, path, words).then(
+      (file) => found.push(file),
+      (error) => note(messageOf(error)),
+    );
+  }
+  // No URL is fetched. An image that is not in the workspace stays a link or a label.
+  for (const source of imageSources(answer.text)
+    .filter((url) => !/^(https?|data):/i.test(url))
+    .slice(0, MAX_FILES)) {
+    const file = await readForChat(files, pathOf(source), words).catch(() => undefined);
+    if (file && imageTypeOf(file.data)) found.push({ ...file, source });
+  }
+  return found;
+}
+
+function pathOf(source: string): string {
+  const path = source.replace(/^(file:\/\/|sandbox:)/, "");
+  try {
+    return decodeURI(path);
+  } catch {
+    return path;
+  }
+}
+
+function explain(error: unknown, path: string, words: Words): string {
+  switch (error instanceof FileError && error.problem) {
+    case "missing":
+    case "not_folder":
+      return words.fileMissing(path);
+    case "outside":
+      return words.fileOutside(path);
+    case "is_folder":
+      return words.fileIsFolder(path);
+    case "too_large":
+      return words.fileTooLarge(path);
+    default:
+      return words.fileNotSent(path, messageOf(error));
+  }
+}

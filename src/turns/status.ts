@@ -1,0 +1,26 @@
+/** How the daemon is doing, for /status and `larkline status`. Its shape is the latter's JSON output. */
+import type { ConnectionStatus } from "../lark/connection.ts";
+import { type Usage, usageAt } from "../lark/meter.ts";
+import type { Store } from "../store/store.ts";
+
+export type StoredStatus = {
+  turns: { running: number; waiting: number };
+  /** Replies that are being sent, or tried again. */
+  delivering: number;
+  undelivered: { chat: string; conversation?: string; problem?: string }[];
+  usage: Usage & { monthlyCalls?: number };
+};
+
+export type Status = StoredStatus & { connection: ConnectionStatus };
+
+/** What the database alone can tell. */
+export function storedStatus({ inbox, replies, facts }: Store, now: number, monthlyCalls?: number): StoredStatus {
+  return {
+    turns: { running: inbox.count("running"), waiting: inbox.count("waiting") + inbox.count("gathering") },
+    delivering: replies.inState("pending").length,
+    undelivered: replies
+      .inState("undelivered")
+      .map(({ address, problem }) => ({ chat: address.to, conversation: address.conversationKey, problem })),
+    usage: { ...usageAt(facts, now), monthlyCalls },
+  };
+}

@@ -1,0 +1,281 @@
+/**
+ * One turn, from its inbox entry to its stored answer. The agent's events drive the live reply; however the turn
+ * ends, the entry is closed and the final reply stored in one transaction. From there on, it is the outbox's.
+ */
+import { randomUUID } from "node:crypto";
+import { type AgentEvent, AgentFailure, type Decision, type Question, type Task } from "../agents/agent.ts";
+import type { Assignment, Roster } from "../agents/roster.ts";
+import { type Address, addressOf, type Conversation, directAddress, type Message } from "../chat.ts";
+import { type Clock, Countdown, pause, SECOND } from "../clock.ts";
+import type { Config } from "../config/config.ts";
+import { messageOf } from "../errors.ts";
+import type { Meter } from "../lark/meter.ts";
+import type { Log } from "../log.ts";
+import type { Outbox } from "../reply/outbox.ts";
+import {
+  advance,
+  duration,
+  EMPTY,
+  type Ending,
+  finalView,
+  questionView,
+  stopButton,
+  workingView,
+} from "../reply/state.ts";
+import type { Writer } from "../reply/writer.ts";
+import type { Entry } from "../store/inbox.ts";
+import type { ReplyFile, View } from "../store/replies.ts";
+import type { Session } from "../store/sessions.ts";
+import type { Store } from "../store/store.ts";
+import { oneLine } from "../text.ts";
+import { type Words, wordsIn } from "../words/words.ts";
+import type { Access } from "./access.ts";
+import type { Approvals } from "./approvals.ts";
+import { failureEnding, resumable, type StopReason, stopEnding } from "./endings.ts";
+import type { Reader } from "./reader.ts";
+import { filesOfAnswer, readForChat } from "./results.ts";
+
+export type TurnParts = {
+  config: Config;
+  store: Store;
+  roster: Roster;
+  access: Access;
+  approvals: Approvals;
+  reader: Reader;
+  outbox: Outbox;
+  meter: Meter;
+  clock: Clock;
+  log: Log;
+};
+
+/** A turn that the daemon died under this many times may be the cause. */
+const MAX_STARTS = 4;
+
+export function replyKey(entry: Entry): string {
+  return `turn:${entry.id}`;
+}
+
+export class Turn {
+  private readonly conversation: Conversation;
+  private readonly assignment: Assignment;
+  private readonly address: Address;
+  private readonly words: Words;
+  private readonly log: Log;
+  private readonly startedAt: number;
+  private readonly stopping = new AbortController();
+  private readonly timeLimit: Countdown;
+  private stopReason?: StopReason;
+  private writer?: Writer;
+  private state = EMPTY;
+  private questions: Promise<unknown> = Promise.resolve();
+  private question?: Omit<View, "text">;
+
+  constructor(
+    private readonly parts: TurnParts,
+    readonly entry: Entry,
+    private readonly closing: AbortSignal,
+  ) {
+    this.conversation = parts.store.conversations.require(entry.conversationKey);
+    this.assignment = parts.roster.assign(this.conversation);
+    this.address = addressOf(entry.message, this.conversation.language);
+    this.words = wordsIn(this.conversation.language);
+    this.log = parts.log.child({ turn: entry.id });
+    this.startedAt = parts.clock.now();
+    this.timeLimit = new Countdown(parts.clock, parts.config.agent.turn_timeout * SECOND, () => this.stop("timeout"));
+  }
+
+  /** Never rejects. */
+  async run(): Promise<void> {
+    const { entry, words } = this;
+    this.log.info(
+      `${entry.message.senderId} in ${entry.conversationKey}: ${oneLine(entry.message.text || `[${entry.message.type}]`, 120)}`,
+    );
+    this.timeLimit.run();
+    const ending = await this.work().catch((error): Ending => {
+      const limit = { seconds: this.parts.config.agent.turn_timeout, toolCalls: this.state.toolCalls };
+      if (this.stopReason) return stopEnding(this.stopReason, entry.id, limit, words);
+      if (!(error instanceof AgentFailure)) this.log.error({ err: error }, "The turn failed.");
+      return failureEnding(error, entry.id, words);
+    });
+    this.timeLimit.cancel();
+    this.stopping.abort(); // Withdraws a question that is still open.
+    await this.finish(ending);
+  }
+
+  stop(reason: StopReason): void {
+    if (this.stopping.signal.aborted) return;
+    this.stopReason = reason;
+    this.stopping.abort();
+  }
+
+  /** A /steer has been stored for this turn. */
+  noteSteering(): void {
+    if (this.assignment.agent.stepwise) this.show(true);
+    else this.stop("steered");
+  }
+
+  private async work(): Promise<Ending & { files?: ReplyFile[] }> {
+    const { store, outbox, reader } = this.parts;
+    const { entry, assignment, words } = this;
+    const obstacle = this.obstacle();
+    if (obstacle) return obstacle;
+
+    const session =
+      (entry.sessionId && store.sessions.get(entry.sessionId)) || store.sessions.current(assignment.sessionOwner);
+    // An agent that keeps no steps with us must be known to have started, or a power cut could start it twice.
+    (assignment.agent.stepwise ? store.transaction : store.durably)(() => {
+      store.inbox.start(entry.id, session.id);
+      store.sessions.use(session.id, oneLine(entry.message.text || `[${entry.message.type}]`, 60));
+      this.writer = outbox.writer(replyKey(entry), this.address, entry.id);
+    });
+    if (this.writer && !entry.message.originId) this.writer.onGone = () => this.stop("recalled");
+    const notes = [entry.message.scheduled?.note, entry.starts > 0 && words.resumed];
+    for (const text of notes) if (text) this.emit({ type: "note", text });
+    this.show();
+
+    const { signal } = this.stopping;
+    const note = (text: string) => this.emit({ type: "note", text });
+    const prompt = await reader.read(entry.message, { ...assignment, fresh: !session.title, words, signal, note });
+    const answer = await assignment.agent.run(this.task(session, prompt));
+    const files = await filesOfAnswer(answer, assignment.files, words, note);
+    return answer.text.trim() || files.length > 0 ? { answer: answer.text, files } : { answer: words.noAnswer };
+  }
+
+  /** Why this turn cannot run, if it cannot. Rights are checked now, since they may have changed while it waited. */
+  private obstacle(): Ending | undefined {
+    const { access } = this.parts;
+    const { entry, assignment, words } = this;
+    const { senderId, chatId } = entry.message;
+    if (!access.isLetIn(senderId, chatId)) return { statement: words.accessLost };
+    if (!access.mayUseAgent(senderId, assignment.name)) return { statement: words.agentForOwner(assignment.name) };
+    if (entry.starts >= MAX_STARTS)
+      return failureEnding(new AgentFailure(words.givenUp(entry.starts)), entry.id, words);
+    return entry.starts > 0 && !assignment.agent.stepwise ? resumable(words.interrupted, entry.id, words) : undefined;
+  }
+
+  private task(session: Session, prompt: Task["prompt"]): Task {
+    const { store, access, outbox } = this.parts;
+    const { entry, conversation, address, words, log } = this;
+    return {
+      turnId: entry.id,
+      conversation,
+      session,
+      prompt,
+      words,
+      log,
+      personId: entry.message.senderId,
+      byOwner: access.isOwner(entry.message.senderId),
+      signal: this.stopping.signal,
+      emit: (event) => this.emit(event),
+      saveToken: (token) => store.sessions.setToken(session.id, token),
+      ask: (question) => {
+        // The card has room for one question at a time.
+        const decision = this.questions.then(() => this.ask(question));
+        this.questions = decision.catch(() => {});
+        return decision;
+      },
+      takeSteering: (keep) => this.takeSteering(keep),
+      sendFile: async (path) => {
+        const file = await readForChat(this.assignment.files, path, words);
+        outbox.post({ key: `file:${randomUUID()}`, address, view: { text: "" }, files: [file] });
+      },
+    };
+  }
+
+  private emit(event: AgentEvent): void {
+    if (event.type === "tool_started") this.log.info(`→ ${oneLine(event.title, 160)}`);
+    if (event.type === "tool_changed" && event.state === "failed") this.log.info("  ✗ failed");
+    if (event.type === "note") this.log.info(event.text);
+    if (event.type === "usage") this.parts.meter.add({ tokens: event.tokens });
+    this.state = advance(this.state, event);
+    if (event.type !== "usage") this.show();
+  }
+
+  private show(urgent = false): void {
+    const { entry, words } = this;
+    this.writer?.show(() => {
+      const view = workingView(this.state, entry.id, words);
+      const queued = this.parts.store.inbox
+        .steering(entry.id)
+        .map(({ message }) => words.steerQueued(oneLine(message.text, 100)));
+      const buttons = [...(this.question?.buttons ?? []), stopButton(entry.id, words)];
+      return { ...view, notes: [...(view.notes ?? []), ...queued], ...this.question, buttons };
+    }, urgent);
+  }
+
+  private takeSteering(keep: (message: Message) => void): void {
+    const { store } = this.parts;
+    for (const { id, message } of store.inbox.steering(this.entry.id)) {
+      store.transaction(() => {
+        keep(message);
+        store.inbox.setState(id, "done");
+      });
+      this.emit({ type: "note", text: `↪ ${this.words.steered(oneLine(message.text, 100))}` });
+    }
+  }
+
+  private async ask(question: Question): Promise<Decision> {
+    const { access, approvals, outbox } = this.parts;
+    const { entry, words, address } = this;
+    if (this.stopping.signal.aborted) return "deny";
+    const { id, decided } = approvals.open(entry, question, this.stopping.signal);
+    const view = questionView(question, id, words);
+    const notice = { key: `question:${id}`, address, view: { text: "", ...view } };
+    const askerCannot = !question.askerMayAnswer && !access.isOwner(entry.message.senderId);
+
+    this.log.info(`Waiting for approval: ${question.title}`);
+    // In someone else's direct chat, the owner cannot see this card.
+    this.question =
+      askerCannot && this.conversation.chatType === "p2p" ? { footer: `🔐 ${words.awaitingOwner}` } : view;
+    if (askerCannot && access.owner) {
+      const asker = words.askedBy(entry.message.senderId);
+      outbox.post({
+        ...notice,
+        address: directAddress(access.owner, address.language),
+        view: { ...notice.view, notes: [asker] },
+      });
+    } else if (!this.writer?.bubble.hasRoomFor("question")) outbox.post(notice);
+    else if (this.isLong())
+      outbox.post({ ...notice, view: { text: "", statement: words.needsApproval(question.title) } });
+    this.show(true);
+
+    this.timeLimit.pause();
+    const decision = await decided;
+    this.timeLimit.run();
+    this.question = undefined;
+    if (decision === "unanswered") this.emit({ type: "note", text: words.nobodyAnswered });
+    this.show();
+    return decision === "unanswered" ? "deny" : decision;
+  }
+
+  /** Long enough that the person has probably looked away. An edit would not call them back. */
+  private isLong(): boolean {
+    const after = this.parts.config.reply.notice_after * SECOND;
+    return after > 0 && this.parts.clock.now() - this.startedAt >= after;
+  }
+
+  /** If the disk is full, the answer is kept here until there is room. */
+  private async finish(ending: Ending & { files?: ReplyFile[] }): Promise<void> {
+    const { store, outbox, clock } = this.parts;
+    const { entry, address, words } = this;
+    const elapsed = clock.now() - this.startedAt;
+    const asked = this.stopReason === "stopped" || this.stopReason === "steered" || this.stopReason === "recalled";
+    const alert =
+      this.isLong() && !asked
+        ? (ending.statement ? words.unfinishedAfter : words.finishedAfter)(duration(elapsed))
+        : undefined;
+    const view = { ...finalView(this.state, ending, elapsed, words), alert };
+    this.log.info(`${ending.statement ?? `Answered: ${oneLine(view.text, 120)}`} (${view.footer})`);
+    do {
+      try {
+        return store.transaction(() => {
+          store.inbox.setState(entry.id, "done");
+          outbox.post({ key: replyKey(entry), address, view, files: ending.files, turn: entry.id });
+        });
+      } catch (error) {
+        this.log.error(`Could not store the answer; trying again: ${messageOf(error)}`);
+        await pause(clock, 5 * SECOND, this.closing);
+      }
+    } while (!this.closing.aborted);
+  }
+}
