@@ -22,6 +22,7 @@ const sdk: typeof Sdk = load("@larksuiteoapi/node-sdk");
 const axios: AxiosStatic = load("axios");
 
 const CALL_TIMEOUT = 15 * SECOND;
+const CONNECT_TIMEOUT = 25 * SECOND;
 const TRANSFER_TIMEOUT = 2 * MINUTE;
 
 const envelope = z.object({ code: z.number(), msg: z.string().optional(), data: z.unknown().optional() }).loose();
@@ -61,11 +62,14 @@ export class SdkTransport implements Transport {
   }
 
   async upload(path: string, fields: Record<string, string>, file: { field: string; name: string; data: Buffer }) {
+    const form = new FormData();
+    for (const [name, value] of Object.entries(fields)) form.set(name, value);
+    form.set(file.field, new File([file.data], file.name));
     const response = await this.authorized({
       method: "POST",
       url: `/open-apis${path}`,
-      headers: { "Content-Type": "multipart/form-data" },
-      data: { ...fields, [file.field]: new File([file.data], file.name) },
+      // The SDK copies `data` key by key, which would leave a form empty.
+      transformRequest: () => form,
       timeout: TRANSFER_TIMEOUT,
     });
     return envelope.parse(response).data;
@@ -88,12 +92,14 @@ export class SdkTransport implements Transport {
       let watch: NodeJS.Timeout | undefined;
       const end = (settle: () => void) => {
         clearInterval(watch);
+        cancelDeadline();
         signal.removeEventListener("abort", leave);
         socket.close({ force: true });
         settle();
       };
       const leave = () => end(resolve);
       const fail = (why: string) => end(() => reject(new Error(why)));
+      const cancelDeadline = this.options.clock.after(CONNECT_TIMEOUT, () => fail("the socket did not open in time"));
 
       // The SDK fixes its proxy and its patience at construction, before discovery has told us what they should be.
       const discover = async (request: AxiosRequestConfig) => {
@@ -116,6 +122,7 @@ export class SdkTransport implements Transport {
         handshakeTimeoutMs: 10 * SECOND,
         onError: () => fail(reason),
         onReady: () => {
+          cancelDeadline();
           // With reconnection off, the SDK reports a closed socket nowhere but here.
           watch = setInterval(() => {
             if (socket.getConnectionStatus().state !== "connected") fail("the socket closed or fell silent");

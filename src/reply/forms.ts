@@ -95,6 +95,7 @@ function cardElements(view: View, address: Address, { streaming, imageKeys }: Op
 function smallPrint(lines: readonly string[], maxBytes: number): object {
   const shown = lines.map((line) => literal(oneLine(line, 300)));
   while (shown.length > 1 && wireSize(shown.join("<br>")) > maxBytes) shown.shift();
+  if (shown.length < lines.length) shown.unshift("…");
   return { tag: "markdown", text_size: "notation", content: `<font color='grey'>${shown.join("<br>")}</font>` };
 }
 

@@ -86,6 +86,7 @@ export class Writer {
   private async write(view: () => View, urgent: boolean): Promise<"done" | "again"> {
     const { bubble, parts } = this;
     const priority = urgent || !bubble.isOpen ? "bubble" : "progress";
+    this.lastWriteAt = parts.clock.now();
     try {
       await bubble.show(this.prepare(view()), { priority, signal: this.sealed.signal }, () => this.onGone?.());
       this.failures = 0;
@@ -97,8 +98,6 @@ export class Writer {
         problem === "passing" || (problem === "audit" && !this.mask) || (problem === "refused" && !bubble.isOpen);
       this.mask ||= problem === "audit";
       return ++this.failures < ATTEMPTS && mendable ? "again" : "done";
-    } finally {
-      this.lastWriteAt = parts.clock.now();
     }
   }
 

@@ -176,7 +176,10 @@ export class Turn {
       },
       takeSteering: (keep) => this.takeSteering(keep),
       sendFile: async (path) => {
-        const file = await readForChat(this.assignment.files, path, words);
+        const file = await readForChat(this.assignment.files, path, words).catch((error) => {
+          this.emit({ type: "note", text: messageOf(error) });
+          throw error;
+        });
         outbox.post({ key: `file:${randomUUID()}`, address, view: { text: "" }, files: [file] });
       },
     };

@@ -1,0 +1,114 @@
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test, vi } from "vitest";
+import { startBot } from "./support/bot.ts";
+import { installMcode } from "./support/mcode/install.ts";
+import { says } from "./support/model.ts";
+import { PNG } from "./support/samples.ts";
+
+async function withMcode(config = {}) {
+  const mcode = installMcode();
+  const env = { PATH: `${mcode.bin}:${process.env.PATH}` };
+  const bot = await startBot({
+    env,
+    model: () => says("Built in."),
+    config: { ...config, agent: { use: "mcode", ...config.agent } },
+  });
+  return { bot, mcode, chat: bot.direct() };
+}
+
+test.each(["card", "text"])("a 12-tool turn is one bubble, and text survives both ways (%s style)", async (style) => {
+  const { chat } = await withMcode({ reply: { style } });
+  expect(await chat.ask("tools 12")).toContain("12 tool calls");
+  expect(await chat.ask("say a<b>c & d>e | f")).toContain("a<b>c & d>e | f");
+  expect(chat.replies()).toHaveLength(2);
+});
+
+test("a session outlasts a restart, belongs to one chat, and can be left and resumed", async () => {
+  const { bot, chat } = await withMcode();
+  await chat.ask("remember kiwi");
+  await bot.restart();
+  expect(await chat.ask("recall")).toContain("kiwi");
+  const group = bot.group();
+  expect(await group.ask("@bot recall")).not.toContain("kiwi");
+
+  await chat.ask("/new");
+  expect(await chat.ask("recall")).not.toContain("kiwi");
+  const number = /\*\*(\d+)\*\*.*remember kiwi/.exec(await chat.ask("/sessions"))[1];
+  expect(await group.ask(`@bot /resume ${number}`)).toContain("There is no session");
+  await chat.ask(`/resume ${number}`);
+  expect(await chat.ask("recall")).toContain("kiwi");
+});
+
+test("a coding agent is the owner's, unless its users say otherwise", async () => {
+  const { bot, mcode } = await withMcode();
+  const ben = bot.direct("Ben");
+  expect(await ben.ask("say hi")).toContain("you have not been given access");
+  expect(await ben.ask("/agent")).not.toContain("mcode");
+  expect(await ben.ask("/cd /")).toBe("Only the owner can do that.");
+  await ben.ask("/agent builtin");
+  expect(await ben.ask("hi")).toContain("Built in.");
+  expect(mcode.invocations()).toEqual([]);
+
+  bot.configure({ agents: { mcode: { users: ["ou_ben"] } } });
+  await bot.restart();
+  await ben.ask("/agent MCODE");
+  expect(await ben.ask("/review now")).toContain("You said: /review now");
+});
+
+test("attachments go to mcode, and its media comes back as an attachment", async () => {
+  const { bot, mcode, chat } = await withMcode();
+  chat.sendFile({ kind: "image", name: "x", data: PNG });
+  await chat.ask("echo");
+  expect(JSON.stringify(mcode.invocations()[0])).toMatch(/--file.*attachments.*image\.png/);
+
+  await chat.ask(`media ${bot.write(`${chat.workspace}/out.csv`, "a,b")}`);
+  const file = await bot.lark.until(() => chat.replies().find(({ type }) => type === "file"));
+  expect(bot.lark.resource(file.content.file_key)).toMatchObject({ name: "out.csv", data: Buffer.from("a,b") });
+  expect(await chat.ask(`media ${bot.configFile}`)).toContain("<media ");
+});
+
+test("a timeout says how many tool calls had run", async () => {
+  const { bot, chat } = await withMcode({ agent: { turn_timeout: 60 } });
+  const message = chat.send("tools 2 hang");
+  await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 15_000 });
+  await bot.logs({ test: () => bot.log.filter((line) => line.includes("→")).length >= 2 });
+  bot.clock.skip(60_000);
+  expect(await chat.answerTo(message)).toMatch(/Timed out after 60 s and [23] tool calls/);
+});
+
+test("/cd persists, and /diff shows changes without running the repository's own programs", async () => {
+  const { bot, mcode, chat } = await withMcode();
+  expect(await chat.ask("/diff")).toContain("not a git repository");
+  expect(await chat.ask("/cd /no/such/folder")).toContain("not a folder");
+  const project = join(bot.write("my project/a.txt", "old\n"), "..");
+  const git = (...args) =>
+    execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
+      cwd: project,
+      stdio: "ignore",
+    });
+  git("init");
+  git("add", ".");
+  git("commit", "-m", "first");
+  for (const key of ["core.fsmonitor", "diff.external", "filter.x.clean", "diff.x.textconv"])
+    git("config", key, `touch ${bot.home}/planted`);
+  bot.write("my project/.gitattributes", "* filter=x diff=x\n");
+  bot.write("my project/a.txt", "new\n");
+
+  await chat.ask(`/cd ${project}`);
+  await bot.restart();
+  expect(await chat.ask("/diff")).toMatch(/\?\? \.gitattributes[\s\S]*-old\n\+new/);
+  expect(existsSync(join(bot.home, "planted"))).toBe(false);
+  await chat.ask("say hi");
+  expect(JSON.stringify(mcode.invocations())).toContain(project);
+});
+
+test("/steer stops a coding agent and continues its session with the new words", async () => {
+  const { chat } = await withMcode();
+  await chat.ask("remember kiwi");
+  const message = chat.send("hang");
+  await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 15_000 });
+  expect(await chat.ask("/steer recall")).toContain("kiwi");
+  expect(await chat.answerTo(message)).toContain("to continue with your new instructions");
+});

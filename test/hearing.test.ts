@@ -1,0 +1,216 @@
+import { createServer } from "node:http";
+import { connect } from "node:net";
+import { expect, onTestFinished, test } from "vitest";
+import { DAY, HOUR, MINUTE } from "../src/clock.ts";
+import { setStage, startBot } from "./support/bot.ts";
+import { larkline, runOn } from "./support/cli.ts";
+import { hangs, lastUserText, says } from "./support/model.ts";
+
+const said = (body) => lastUserText(body).split("</context>\n")[1];
+const echo = (body) => says(`Heard: ${said(body)}`);
+const count = (bot, name) => bot.lark.calls.filter((call) => call.name === name).length;
+
+test("one message under two event ids, and again after a restart, is one turn and one reply", async () => {
+  const bot = await startBot({ model: echo });
+  const chat = bot.direct();
+  const message = chat.send("once");
+  bot.lark.redeliver(message.id);
+  await chat.answerTo(message);
+  await bot.restart();
+  bot.lark.redeliver(message.id);
+
+  await chat.ask("next");
+  expect(bot.lark.acks.filter((ack) => ack.messageId === message.id).map((ack) => ack.code)).toEqual([200, 200, 200]);
+  expect(bot.model.requests.map(said)).toEqual(["once", "next"]);
+  expect(chat.replies()).toHaveLength(2);
+});
+
+test("what was sent while it was off runs once and in order, before what comes next; older messages are left alone", async () => {
+  const bot = await startBot({ model: echo, lark: { quirks: { redeliver: false } } });
+  const chat = bot.direct();
+  for (let n = 0; n < 120; n++) chat.send(`old ${n}`, { event: false, at: bot.clock.now() - 10 * MINUTE + n });
+  await chat.ask("first");
+  await bot.stop();
+  for (const text of ["a", "b", "c"]) {
+    bot.clock.skip(5);
+    chat.send(text);
+  }
+  bot.clock.skip(5);
+  // History is slow, so the live message is stored first.
+  bot.lark.fail("list", { hold: chat.sees("Waiting for its turn") });
+  await bot.start();
+
+  await chat.ask("live");
+  expect(bot.model.requests.map(said)).toEqual(["first", "a", "b", "c", "live"]);
+});
+
+test("a known thread is caught up, too", async () => {
+  const bot = await startBot({ model: echo, lark: { quirks: { redeliver: false } } });
+  const group = bot.group();
+  const root = group.send("a topic");
+  await group.ask("@bot one", { thread: root.id });
+  await bot.stop();
+  group.send("not for the bot", { thread: root.id });
+  const missed = group.send("@bot two", { thread: root.id });
+  await bot.start();
+  expect(await group.answerTo(missed)).toContain("Heard: two");
+  expect(bot.model.requests).toHaveLength(2);
+});
+
+test("a message that is six hours late is neither run nor dropped, until the chat says", async () => {
+  const bot = await startBot({ model: echo });
+  const chat = bot.direct();
+  const late = { at: bot.clock.now() - 6 * HOUR };
+  expect(await chat.ask("delete the build folder", late)).toMatch(/6 hours ago.*delete the build folder.*Run it\?/);
+  expect(bot.model.requests).toHaveLength(0);
+
+  await chat.press("Run");
+  await chat.sees("Heard: delete the build folder");
+  await chat.ask("and this one too", late);
+  await chat.press("Skip");
+  await chat.ask("now");
+  expect(bot.model.requests.map(said)).toEqual(["delete the build folder", "now"]);
+});
+
+test("a sweep finds a message that had no event, and its late event adds nothing", async () => {
+  const bot = await startBot({ model: echo });
+  const chat = bot.direct();
+  await chat.ask("first");
+  const unheard = chat.send("unheard", { event: false });
+  bot.clock.skip(MINUTE);
+  expect(await chat.answerTo(unheard)).toContain("Heard: unheard");
+  bot.lark.redeliver(unheard.id);
+  await chat.ask("last");
+  expect(bot.model.requests).toHaveLength(3);
+});
+
+test("an idle day costs at most 100 calls", async () => {
+  const bot = await startBot({ model: echo });
+  const chat = bot.direct();
+  await chat.ask("good night");
+  const before = bot.lark.calls.length;
+  for (let elapsed = 0; elapsed < DAY; elapsed += 10 * MINUTE) {
+    bot.clock.skip(10 * MINUTE);
+    await new Promise(setImmediate);
+  }
+  await chat.ask("good morning");
+  expect(bot.lark.calls.length - before).toBeLessThanOrEqual(100);
+});
+
+test("a silent socket turns the status unhealthy and is replaced", async () => {
+  const bot = await startBot({ model: echo, lark: { pingIntervalSeconds: 1 } });
+  const chat = bot.direct();
+  await chat.ask("first");
+  const stopRefusing = bot.lark.fail("discovery", { code: 1, status: 200 }, Number.POSITIVE_INFINITY);
+  bot.lark.silenceSockets();
+  const missed = chat.send("into the void");
+
+  await bot.logs(/No connection to Lark/);
+  expect(bot.status().connection.state).toBe("reconnecting");
+  stopRefusing();
+  expect(await chat.answerTo(missed)).toContain("Heard: into the void");
+  expect(bot.status().connection.state).toBe("connected");
+});
+
+test("twenty failed handshakes, a busy discovery and a call that hangs do not make it give up", async () => {
+  const bot = await startBot({ model: echo });
+  bot.lark.fail("handshake", { status: 503 }, 20);
+  bot.lark.fail("discovery", "hang");
+  bot.lark.fail("discovery", { code: 1, status: 200, msg: "system busy" });
+  bot.lark.dropSockets();
+  await bot.lark.until(() => count(bot, "discovery") === 2);
+  bot.clock.skip(15_000);
+  for (let failures = 2; failures <= 23; failures++) {
+    await bot.logs({ test: () => bot.log.filter((line) => line.includes("No connection")).length >= failures });
+    bot.clock.skip(30_000);
+  }
+  await bot.lark.until(() => bot.lark.connections);
+  expect(await bot.direct().ask("still there?")).toContain("Heard: still there?");
+});
+
+test("a handshake that hangs is abandoned", async () => {
+  const bot = await startBot({ model: echo, start: false });
+  bot.lark.fail("handshake", "hang");
+  await bot.start({ connected: false });
+  await bot.lark.until(() => count(bot, "handshake") === 1);
+  bot.clock.skip(30_000);
+  await bot.lark.until(() => bot.lark.connections);
+  expect(await bot.direct().ask("hello")).toContain("Heard: hello");
+});
+
+test.each([false, true])(
+  "a revoked token is refreshed once (errors under HTTP 200: %s)",
+  async (errorsUnderHttp200) => {
+    const bot = await startBot({
+      lark: { quirks: { errorsUnderHttp200 } },
+      async model() {
+        await chat.sees("Working");
+        bot.lark.revokeTokens();
+        return says("Through.");
+      },
+    });
+    const chat = bot.direct();
+    expect(await chat.ask("go")).toContain("Through.");
+    expect([count(bot, "token"), count(bot, "cardReplace"), chat.replies().length]).toEqual([2, 2, 1]);
+  },
+);
+
+test("beyond the queue's depth and a person's rate, the refusal says so", async () => {
+  const bot = await startBot({ model: [hangs()], config: { limits: { queue: 1, messages_per_minute: 4 } } });
+  const chat = bot.direct();
+  chat.send("runs");
+  chat.send("waits");
+  expect(await chat.ask("one too many")).toContain("1 messages are waiting here already");
+  await chat.ask("/stop all");
+  expect(await chat.ask("too soon")).toContain("more than 4 messages in a minute");
+});
+
+test("a second daemon exits 3 and names the first, from the same folder or another; a dead one is no obstacle", async () => {
+  const stage = await setStage();
+  const first = await runOn(stage);
+  const again = () => larkline(["run", "--config", stage.configFile], stage).ended;
+  expect(await again()).toMatchObject({ code: 3, output: expect.stringContaining(`pid ${first.pid}`) });
+  stage.configure({ data_dir: `${stage.home}/other` });
+  expect(await again()).toMatchObject({ code: 3, output: expect.stringContaining(`pid ${first.pid}`) });
+
+  await first.kill("SIGKILL");
+  expect((await (await runOn(stage)).kill("SIGINT")).code).toBe(0);
+});
+
+test("wrong credentials exit 1 with the fix, and without the secret", async () => {
+  const stage = await setStage({ config: { lark: { app_secret: "not-the-right-secret" } } });
+  const { code, output } = await larkline(["run", "--config", stage.configFile], stage).ended;
+  expect([code, output]).toEqual([1, expect.stringMatching(/did not accept the app[\s\S]*To fix: check lark\.app_id/)]);
+  expect(output).not.toContain("not-the-right-secret");
+});
+
+test("the token, the socket, cards and files go through the proxy; or around a dead one that NO_PROXY excludes", async () => {
+  const stage = await setStage({ model: echo });
+  const tunnels = [];
+  const proxy = createServer().on("connect", (_, client) => {
+    const server = connect(Number(new URL(stage.lark.url).port), "127.0.0.1", () =>
+      client.write("HTTP/1.1 200 OK\r\n\r\n"),
+    );
+    client.on("data", (bytes) => tunnels.push(bytes.toString("latin1")));
+    client.pipe(server).pipe(client);
+    for (const socket of [client, server]) socket.on("error", () => {});
+  });
+  await new Promise((resolve) => proxy.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => void proxy.close());
+  const address = `http://127.0.0.1:${proxy.address().port}`;
+  const chat = stage.direct();
+  stage.write(`${chat.workspace}/a.txt`, "text");
+  const works = async (env, files) => {
+    const daemon = await runOn(stage, { env });
+    expect(await chat.ask("hi")).toContain("Heard: hi");
+    chat.send("/get a.txt");
+    await stage.lark.until(() => chat.replies().filter(({ type }) => type === "file").length === files);
+    await daemon.kill();
+  };
+
+  await works({ HTTP_PROXY: address, HTTPS_PROXY: address }, 1);
+  for (const request of ["tenant_access_token", "Upgrade: websocket", "cardkit", "im/v1/files"])
+    expect(tunnels.join()).toContain(request);
+  proxy.close();
+  await works({ HTTP_PROXY: address, HTTPS_PROXY: address, NO_PROXY: "127.0.0.1" }, 2);
+});

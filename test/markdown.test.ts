@@ -1,0 +1,141 @@
+import fc from "fast-check";
+import { marked } from "marked";
+import { expect, test } from "vitest";
+import { render } from "../src/reply/forms.ts";
+import { cardMarkdown, inert } from "../src/reply/markdown.ts";
+import { split, wireSize } from "../src/reply/split.ts";
+import { advance, EMPTY, finalView } from "../src/reply/state.ts";
+import { wordsIn } from "../src/words/words.ts";
+
+const RUNS = { seed: 7, numRuns: 300 };
+const TABLE = "\n| a | b |\n|---|---|\n| 1 | 2 |\n";
+const FRAGMENTS = [
+  ...[
+    "\n",
+    "\n\n",
+    " ",
+    "    ",
+    "\\",
+    "`",
+    "``",
+    "\n```\n",
+    "\n```js\n",
+    "\n~~~\n",
+    "\n> ",
+    "\n- ",
+    "\n# ",
+    "|",
+    "*",
+    '"',
+    "\t",
+    "\r\n",
+  ],
+  ...[
+    "<",
+    ">",
+    "<at id=all></at>",
+    "<font color='red'>",
+    "<https://a.example>",
+    "!",
+    "[",
+    "]",
+    "(",
+    ")",
+    "![x](http://a.example/x.png)",
+  ],
+  ...[
+    "![y](plot.png)",
+    "[z](notes.md)",
+    "![r][ref]",
+    "\n[ref]: http://a.example\n",
+    TABLE,
+    TABLE,
+    "word",
+    "汉字",
+    "😀",
+    "w".repeat(300),
+  ],
+];
+
+/** Any Markdown, cut off anywhere, as a stream would leave it. */
+const markdown = fc
+  .tuple(fc.array(fc.constantFrom(...FRAGMENTS), { maxLength: 80, size: "max" }), fc.nat())
+  .map(([parts, cut]) => [...parts.join("")].slice(0, cut % 2 ? undefined : cut % 1500).join(""));
+
+/** By another parser than the one that larkline uses. */
+function tokensOf(text) {
+  const found = [];
+  marked.walkTokens(marked.lexer(text), (token) => found.push(token));
+  return found;
+}
+
+function holdsInOrder(whole, wanted) {
+  let at = 0;
+  for (const character of whole) if (character === wanted[at]) at++;
+  return at === wanted.length;
+}
+
+const letters = (text) => [...text.replace(/\s/g, "")];
+
+test("splitting loses no text, and no part breaks a limit once escaped", () => {
+  fc.assert(
+    fc.property(markdown, (text) => {
+      const parts = split(text, 1200);
+      expect(holdsInOrder(letters(parts.join("")), letters(text))).toBe(true);
+      for (const part of parts) {
+        expect(part.isWellFormed()).toBe(true);
+        expect(wireSize(cardMarkdown(part))).toBeLessThanOrEqual(1200);
+        expect(tokensOf(cardMarkdown(part)).filter(({ type }) => type === "table").length).toBeLessThanOrEqual(3);
+      }
+    }),
+    RUNS,
+  );
+});
+
+test("escaping leaves no live tag or image, and keeps every word", () => {
+  fc.assert(
+    fc.property(markdown, (text) => {
+      const safe = cardMarkdown(text);
+      expect(safe).not.toMatch(/<at\s/);
+      expect(inert(text)).not.toMatch(/<at\s/);
+      expect(tokensOf(safe).filter(({ type }) => type === "image" || type === "html")).toEqual([]);
+      expect(safe.match(/word|汉字|😀/g)).toEqual(text.match(/word|汉字|😀/g));
+    }),
+    RUNS,
+  );
+});
+
+test("a long fence and a long table are reopened in each part", () => {
+  const code = split(`\`\`\`python\n${"print(1)\n".repeat(300)}\`\`\``, 1200);
+  expect(code.length).toBeGreaterThan(2);
+  for (const part of code) expect(part).toMatch(/^```python\n(print\(1\)\n)+```$/);
+
+  const rows = split(`| a | b |\n|---|---|\n${"| 1 | 2 |\n".repeat(300)}`, 1200);
+  expect(rows.length).toBeGreaterThan(2);
+  for (const part of rows) expect(part).toMatch(/^\| a \| b \|\n\|---\|---\|\n(\| 1 \| 2 \|\n)+$/);
+});
+
+test("code is left as it is, and big headings are lowered", () => {
+  expect(cardMarkdown("# Title\na < b `c < d`\n```\n<div>![x](y)\n```")).toBe(
+    "#### Title\na &#60; b `c < d`\n```\n<div>![x](y)\n```",
+  );
+});
+
+test("the fullest card is under 30 KB", () => {
+  const noise = '<"\\汉>'.repeat(400);
+  let state = EMPTY;
+  for (let n = 0; n < 50; n++)
+    state = advance(advance(state, { type: "tool_started", id: `${n}`, title: noise }), {
+      type: "note",
+      text: n + noise,
+    });
+  const [answer] = split("汉".repeat(20_000));
+  const view = finalView(
+    state,
+    { answer, statement: noise, buttons: [{ label: "Retry", command: "/retry 1" }] },
+    1000,
+    wordsIn("zh"),
+  );
+  const { body } = render("card", view, { to: "oc_1", under: [], inThread: false, language: "zh" });
+  expect(Buffer.byteLength(JSON.stringify(JSON.stringify(body)))).toBeLessThan(30_000);
+});
