@@ -96,7 +96,7 @@ async function openSession({ name, command, entry, spawner }: Probe): Promise<vo
   const workspace = await mkdtemp(join(tmpdir(), "larkline-probe-"));
   const context: Context = {
     conversation: { key: "probe", chatId: "probe", chatType: "p2p", language: "en" },
-    session: { id: 0, conversation: "probe", agent: name, workspace, usedAt: 0 },
+    session: { id: 0, conversationKey: "probe", agent: name, workspace, usedAt: 0 },
     saveToken() {},
     personId: "",
     byOwner: true,

@@ -11,6 +11,7 @@ import { historyRoutes } from "./api/history.ts";
 import { MessageApi } from "./api/messages.ts";
 import { Rates } from "./api/rates.ts";
 import { reactionRoutes } from "./api/reactions.ts";
+import { Registration } from "./api/registration.ts";
 import { resourceRoutes } from "./api/resources.ts";
 import { Tokens } from "./api/tokens.ts";
 import { type CallFilter, Calls, type Fault } from "./calls.ts";
@@ -85,8 +86,10 @@ function assemble({ clock = systemClock, quirks, latencyMs = 0, pingIntervalSeco
   const rates = new Rates(world);
   const entities = new Entities(world);
   const connections = new Connections(world, calls, pingIntervalSeconds);
+  const registration = new Registration(world);
   const gateway = new Gateway({ world, calls, tokens, rates, latencyMs }, [
     tokens.route,
+    registration.route,
     connections.route,
     ...new MessageApi(world, rates, entities).routes,
     ...new CardKitApi(world, rates, entities).routes,
@@ -95,7 +98,7 @@ function assemble({ clock = systemClock, quirks, latencyMs = 0, pingIntervalSeco
     ...reactionRoutes(world),
     ...directoryRoutes(world),
   ]);
-  return { world, calls, tokens, entities, connections, gateway, events: new Events(world, connections) };
+  return { world, calls, tokens, entities, connections, registration, gateway, events: new Events(world, connections) };
 }
 
 function peopleSide(parts: ReturnType<typeof assemble>) {
@@ -104,6 +107,7 @@ function peopleSide(parts: ReturnType<typeof assemble>) {
   const { addPerson, addGroup, send, sendFile, forward, recall, redeliver } = people;
   return {
     ...{ addPerson, addGroup, send, sendFile, forward, recall, redeliver, textOf, buttonsOf },
+    scan: parts.registration.scan.bind(parts.registration),
     directChat: (person: Person) => world.directChat(person),
     click: async (messageId: string, person: Person, label: string) =>
       click(parts, people.existing(messageId), person, label),

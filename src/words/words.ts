@@ -6,10 +6,29 @@ import * as builtin from "./builtin.ts";
 import * as commands from "./commands.ts";
 import * as files from "./files.ts";
 import * as mcode from "./mcode.ts";
+import * as setup from "./setup.ts";
 import * as turn from "./turn.ts";
 
-const en = { ...turn.en, ...access.en, ...files.en, ...builtin.en, ...commands.en, ...mcode.en, ...acp.en };
-const zh: Words = { ...turn.zh, ...access.zh, ...files.zh, ...builtin.zh, ...commands.zh, ...mcode.zh, ...acp.zh };
+const en = {
+  ...turn.en,
+  ...access.en,
+  ...files.en,
+  ...builtin.en,
+  ...commands.en,
+  ...mcode.en,
+  ...acp.en,
+  ...setup.en,
+};
+const zh: Words = {
+  ...turn.zh,
+  ...access.zh,
+  ...files.zh,
+  ...builtin.zh,
+  ...commands.zh,
+  ...mcode.zh,
+  ...acp.zh,
+  ...setup.zh,
+};
 
 export type Words = typeof en;
 

@@ -7,6 +7,8 @@ export async function readBody(incoming: IncomingMessage): Promise<Json> {
   const bytes = await buffer(incoming);
   const type = incoming.headers["content-type"] ?? "";
   if (type.startsWith("application/json")) return objectOf(parseJson(bytes.toString()));
+  if (type.startsWith("application/x-www-form-urlencoded"))
+    return Object.fromEntries(new URLSearchParams(bytes.toString()));
   const boundary = /^multipart\/form-data;.*boundary="?([^";]+)/.exec(type)?.[1];
   return boundary ? readForm(bytes, boundary) : {};
 }
