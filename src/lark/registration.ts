@@ -30,6 +30,8 @@ const ACCOUNTS: Record<string, string> = {
 };
 const BEGIN = { action: "begin", archetype: "PersonalAgent", auth_method: "client_secret" };
 const BEGIN_ATTEMPTS = 3;
+const AGAIN =
+  "get a new code with `larkline setup`. If the app was created all the same, or your administrator makes one, copy its id and secret from the developer console and use --app-id.";
 
 const invitation = z.object({
   device_code: z.string(),
@@ -77,7 +79,7 @@ export async function registerApp({ domain, clock, show }: Options): Promise<New
     else if (error && error !== "authorization_pending") throw notCreated(error_description || error);
     await pause(clock, interval);
   }
-  throw new SetupError("The code expired before an app was handed over.", "run `larkline setup` again for a new one.");
+  throw new SetupError("The code expired before an app was handed over.", AGAIN);
 }
 
 async function begin(domain: string, clock: Clock) {
@@ -130,8 +132,5 @@ function linkTo(page: string): string {
 }
 
 function notCreated(reason: string): SetupError {
-  return new SetupError(
-    `Lark did not create the app: ${reason}`,
-    "run `larkline setup` again and confirm on your phone; or ask your administrator for an app, and give it with --app-id.",
-  );
+  return new SetupError(`Lark did not hand over an app: ${reason}`, AGAIN);
 }

@@ -26,7 +26,7 @@ export function chooseAgent(options: Options, spawner: Spawner): Promise<AgentCh
     const chosen = await askEndpoint(endpoint, again);
     endpoint = chosen;
     log.step(`Calling ${chosen.name}, to check it…`);
-    const { model } = configFrom({ model: chosen });
+    const { model } = configFrom({ lark: { transport: "lark-cli" }, model: chosen }); // Needs no app yet.
     if (model) await probeModel(model);
     log.success(`${chosen.name} answers, and calls tools.`);
     return { use, model: chosen };

@@ -53,6 +53,7 @@ export function chooseApp(options: Options, secret: string | undefined, spawner:
 /** Only for calls. Listening would take events away from a daemon that is running on the same app. */
 export function transportFor(lark: AppChoice["lark"], spawner: Spawner): Promise<Transport> {
   const silent = createLog({ secrets: new Secrets([]), print() {} });
+  // Any coding agent will do here: it only spares the configuration a model.
   return createTransport(configFrom({ lark, agent: { use: "mcode" } }), { spawner, clock, log: silent });
 }
 
