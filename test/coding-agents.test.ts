@@ -2,9 +2,10 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { SCRIPTED_AGENT } from "./support/acp.ts";
 import { startBot } from "./support/bot.ts";
 import { installMcode } from "./support/mcode/install.ts";
-import { says } from "./support/model.ts";
+import { calls, says } from "./support/model.ts";
 import { PNG } from "./support/samples.ts";
 
 async function withMcode(config = {}) {
@@ -111,4 +112,61 @@ test("/steer stops a coding agent and continues its session with the new words",
   await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 15_000 });
   expect(await chat.ask("/steer recall")).toContain("kiwi");
   expect(await chat.answerTo(message)).toContain("to continue with your new instructions");
+});
+
+const withAcp = (config = {}) =>
+  startBot({
+    config: {
+      agent: { use: "scripted" },
+      agents: { scripted: { command: SCRIPTED_AGENT, users: ["ou_ben"] } },
+      ...config,
+    },
+  });
+
+test("an ACP agent's request shows its diff on the turn's own card, for the asker or the owner to answer", async () => {
+  const bot = await withAcp({ access: { users: ["ou_ben", "ou_chen"] } });
+  const chat = bot.direct("Ben");
+  const message = chat.send("write");
+  await chat.sees(/Edit notes\.md[\s\S]*-b\n\+B/);
+  expect(await chat.press("Allow", "Chen")).toContain("Only the person who asked");
+  expect(existsSync(join(chat.workspace, "notes.md"))).toBe(false);
+
+  await chat.press("Allow");
+  expect(await chat.answerTo(message)).toContain("allow_once");
+  expect([existsSync(join(chat.workspace, "notes.md")), chat.replies().length]).toEqual([true, 1]);
+});
+
+test("an ACP agent's plan is shown; /mode is the owner's, and a choice outlasts a restart", async () => {
+  const bot = await withAcp();
+  const chat = bot.direct();
+  expect(await chat.ask("work")).toMatch(/Read notes\.md[\s\S]*All good\.[\s\S]*▶ Look[\s\S]*42 tokens · 1 tool call/);
+  expect(await chat.ask("/mode")).toContain("`default` (current)");
+  expect(await bot.direct("Ben").ask("/mode auto")).toBe("Only the owner can do that.");
+  expect(await chat.ask("/model huge")).toContain("Choose from: small, large");
+  await chat.ask("/mode plan");
+  await chat.ask("/model large");
+  await bot.restart();
+  expect(await chat.ask("state")).toContain('"mode":"plan","model":"large"');
+});
+
+test("MCP servers are the owner's unless opened to others, for coding agents and the built-in one alike", async () => {
+  const server = { command: process.execPath, args: [join(import.meta.dirname, "support/mcp-server.js")] };
+  const bot = await withAcp({
+    mcp_servers: { mine: server, ours: { ...server, users: "all" }, asks: { ...server, approval: true } },
+  });
+  const [ana, ben] = [bot.direct(), bot.direct("Ben")];
+  const handed = async (chat) =>
+    [...(await chat.ask("state")).matchAll(/"name":"(mine|ours|asks)"/g)].map(([, name]) => name);
+  expect([await handed(ana), await handed(ben)]).toEqual([["mine", "ours"], ["ours"]]);
+
+  bot.model.push(says("For Ben."), calls(["asks__state", {}]), says("For Ana."));
+  for (const chat of [ana, ben]) await chat.ask("/agent builtin");
+  await ben.ask("hi");
+  const message = ana.send("hi");
+  await ana.sees("Call asks__state?");
+  await ana.press("Allow");
+  expect(await ana.answerTo(message)).toContain("For Ana.");
+  const servers = ({ tools }) => [...new Set(tools.flatMap((tool) => /^\w+?(?=__)/.exec(tool.function.name) ?? []))];
+  expect(bot.model.requests.slice(0, 2).map(servers)).toEqual([["ours"], ["asks", "mine", "ours"]]);
+  expect(bot.model.requests[2].messages.at(-1).content).toContain("pid");
 });
