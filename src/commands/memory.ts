@@ -34,9 +34,11 @@ export const forget: Command = {
             ? "group"
             : "own";
     // What several people share is for the owner to erase.
-    if (!byOwner && (whose === "shared" || conversation.chatType === "group")) throw new Refusal(words.ownerOnly);
+    if (!byOwner && conversation.chatType === "group") throw new Refusal(words.ownerOnly);
     if (what === "cancel") return words.cancelled;
-    if (stamp && ["memory", "history", "all"].includes(what)) {
+    if (!["", "memory", "history", "all"].includes(what)) throw new Refusal(words.usage("/forget [history]"));
+    if (!byOwner && whose === "shared") throw new Refusal(words.ownerOnly);
+    if (stamp) {
       if (!(Math.abs(clock.now() - Number.parseInt(stamp, 36)) < CONFIRMATION_LIFE)) throw new Refusal(words.expired);
       requireIdle(call);
       return call.lanes.hold(conversation.key, erase(what, call));
@@ -62,7 +64,7 @@ export const forget: Command = {
 async function erase(what: string, call: Call): Promise<string> {
   const { store, conversation, assignment, personId, words } = call;
   const builtin = requireBuiltin(call);
-  if (what !== "history") await builtin.memory.erase(builtin.memory.folderOf(conversation, personId));
+  if (what !== "history") await builtin.eraseMemory(conversation, personId);
   if (what !== "memory") await builtin.eraseHistory(conversation);
   // The current session has the old memory in it.
   store.sessions.start(assignment.sessionOwner);

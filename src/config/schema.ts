@@ -155,8 +155,10 @@ export const schema = section({
     container: text.optional(),
     timeout: seconds.default(300),
     swerex: section({
-      host: url.default("http://127.0.0.1"),
-      port: count.default(18_000),
+      host: z
+        .preprocess((host) => (typeof host === "string" && !host.includes("://") ? `http://${host}` : host), url)
+        .default("http://127.0.0.1"),
+      port: count.refine((port) => port <= 65_535, "must be at most 65535").default(18_000),
       auth_token: text.optional(),
     }).prefault({}),
   }).prefault({}),

@@ -2,7 +2,6 @@
 import type { Conversation, Message } from "../../chat.ts";
 import { type Clock, DAY, SECOND } from "../../clock.ts";
 import type { Config } from "../../config/config.ts";
-import { messageOf } from "../../errors.ts";
 import type { Deployment, Place } from "../../sandbox/sandbox.ts";
 import type { Schedules } from "../../schedules/schedules.ts";
 import { localTime } from "../../schedules/time.ts";
@@ -23,7 +22,7 @@ import { searchHistoryTool } from "./tools/search-history.ts";
 import { sendFileTool } from "./tools/send-file.ts";
 import { bashTool, larkCliTool } from "./tools/shell.ts";
 import type { Tool } from "./tools/tool.ts";
-import { Transcripts } from "./transcripts.ts";
+import { TranscriptMirror } from "./transcript-mirror.ts";
 import { type Compaction, Window } from "./window.ts";
 
 type Parts = {
@@ -45,13 +44,13 @@ export class BuiltinAgent implements Agent {
   readonly stepwise = true;
   readonly memory: Memory;
   private readonly benches: Benches;
-  private readonly transcripts?: Transcripts;
+  private readonly transcripts?: TranscriptMirror;
 
   constructor(readonly parts: Parts) {
-    const { config, deployment, clock } = parts;
+    const { config, deployment, clock, store } = parts;
     this.memory = new Memory(deployment.files, deployment.expand(config.memory_dir), config.memory_scope);
     this.benches = new Benches(deployment, clock, config.agent.idle_timeout * SECOND + DAY);
-    this.transcripts = config.transcripts_dir ? new Transcripts(config.transcripts_dir) : undefined;
+    this.transcripts = config.transcripts_dir ? new TranscriptMirror(config.transcripts_dir, store) : undefined;
   }
 
   async run(task: Task): Promise<Answer> {
@@ -59,13 +58,13 @@ export class BuiltinAgent implements Agent {
     const place = this.placeOf(task);
     const bench = await this.benches.take(conversation.key, place);
     try {
-      await this.takeInTranscript(task);
+      await this.transcripts?.takeIn(task);
       return await this.work(task, place, bench);
     } finally {
       // A stop ends what earlier commands left in the background, too.
       if (task.signal.aborted) await bench.sandbox.close();
       this.benches.putBack(conversation.key);
-      await this.writeTranscript(task);
+      await this.transcripts?.update(task);
     }
   }
 
@@ -83,14 +82,20 @@ export class BuiltinAgent implements Agent {
     const before = window.tokens;
     const options = this.compaction(context, signal, () => {});
     if (!(await window.compact({ ...options, target: Math.min(options.target, before / 4) }))) return undefined;
-    await this.writeTranscript(context);
+    await this.transcripts?.update(context);
     return [before, window.tokens];
+  }
+
+  async eraseMemory(conversation: Conversation, personId: string): Promise<void> {
+    // The editor's undo log holds what the files used to say.
+    await this.benches.discard(conversation.key);
+    await this.memory.erase(this.memory.folderOf(conversation, personId));
   }
 
   async eraseHistory(conversation: Conversation): Promise<void> {
     this.parts.store.cleanup.eraseHistory(conversation.key);
     await this.benches.discard(conversation.key);
-    if (!conversation.threadId) await this.transcripts?.remove(conversation.chatId);
+    await this.transcripts?.remove(conversation);
   }
 
   close(): Promise<void> {
@@ -192,28 +197,5 @@ export class BuiltinAgent implements Agent {
     const { config, model } = this.parts;
     const { history_target_tokens: target, history_max_tokens: limit } = config.agent;
     return { target, limit, model, signal, log, onUsage, memory: () => this.memory.blocks(conversation, personId) };
-  }
-
-  private async takeInTranscript({ conversation, session, log }: Context): Promise<void> {
-    const { store } = this.parts;
-    const seen = `transcript:${conversation.chatId}` as const;
-    if (!this.transcripts || conversation.threadId || store.facts.get(seen)) return;
-    const messages = await this.transcripts.read(conversation.chatId, log);
-    store.durably(() => {
-      const window = new Window(store, session.id);
-      for (const message of messages) window.append(message, undefined);
-      store.facts.set(seen, true);
-    });
-    if (messages.length > 0)
-      log.info(`Took in ${messages.length} messages from ${this.transcripts.fileOf(conversation.chatId)}.`);
-  }
-
-  private async writeTranscript({ conversation, session, log }: Context): Promise<void> {
-    const { store } = this.parts;
-    // A file that has not been taken in must not be overwritten.
-    if (!this.transcripts || conversation.threadId || !store.facts.get(`transcript:${conversation.chatId}`)) return;
-    await this.transcripts
-      .write(conversation.chatId, new Window(store, session.id).messages)
-      .catch((error) => log.warn(`Could not write the transcript: ${messageOf(error)}`));
   }
 }

@@ -62,7 +62,12 @@ export class Memory {
 }
 
 async function read(files: Files, name: string): Promise<string> {
-  const text = decodeText(await files.read(name, MAX_FILE_BYTES).catch(orElse(Buffer.alloc(0)))).trim();
+  const text = await files.read(name, MAX_FILE_BYTES).then(
+    (bytes) => decodeText(bytes).trim(),
+    // Shown as absent, it would be written over.
+    (error) =>
+      error instanceof FileError && error.problem === "too_large" ? "(too large to show)" : orElse("")(error),
+  );
   return text.length > SHOWN_CHARACTERS ? `${shorten(text, SHOWN_CHARACTERS)}\n(cut: the file is longer)` : text;
 }
 

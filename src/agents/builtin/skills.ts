@@ -46,7 +46,9 @@ export function parseSkill(
     .exec(decodeText(bytes))?.[1]
     ?.replace(/(?<=^[\w-]+:)[\u00a0\u3000]/gm, " ");
   if (header === undefined) throw new Error("it does not start with front matter between two --- lines");
-  const parsed = frontMatter.safeParse(parse(asBlock(header), { schema: "failsafe", logLevel: "error" }));
+  const parsed = frontMatter.safeParse(
+    parse(usedKeys(header), { schema: "failsafe", logLevel: "error", prettyErrors: false }) ?? {},
+  );
   if (!parsed.success) throw new Error(parsed.error.issues[0]?.message);
   const { name, description, "disable-model-invocation": hidden } = parsed.data;
   return {
@@ -56,14 +58,20 @@ export function parseSkill(
   };
 }
 
+/** Only the keys that larkline reads, each with its indented lines, so that a slip in another costs nothing. */
+function usedKeys(header: string): string {
+  return header
+    .split(/\n(?=[^\s#])/)
+    .filter((entry) => /^["']?(name|description|disable-model-invocation)\b|^\s/.test(entry))
+    .map(asBlock)
+    .join("\n");
+}
+
 /** Rewrites an unquoted description as a block, in which a colon or a # is only text. */
-function asBlock(header: string): string {
-  return header.replace(
-    /^description:[ \t]+(?![|>]|".*"[ \t]*$|'.*'[ \t]*$|["'][^"']*$)(\S.*(?:\n[ \t]+.*)*)/m,
-    (_, text: string) => {
-      return `description: >-\n  ${text.replace(/\s+/g, " ")}`;
-    },
-  );
+function asBlock(entry: string): string {
+  const text = /^description:\s+(\S[\s\S]*)/.exec(entry.replace(/\n#.*/g, ""))?.[1];
+  if (!text || /^[|>]|^("(\\.|[^"\\])*"|'(''|[^'])*')\s*(#.*\s*)?$/.test(text)) return entry;
+  return `description: >-\n  ${text.replace(/\s+/g, " ")}`;
 }
 
 async function findPacks(

@@ -1,4 +1,4 @@
-/** lark_chat's transcripts: one JSON array of OpenAI-shaped messages for each chat. Taken in once, then kept current. */
+/** lark_chat's transcripts: one JSON array of OpenAI-shaped messages for each chat. */
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";

@@ -1,4 +1,5 @@
 /** Builds the agents that the configuration names, and the presets. */
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { AcpAgent } from "../../agents/acp/agent.ts";
 import { AcpPool } from "../../agents/acp/pool.ts";
@@ -15,6 +16,7 @@ import { BUILTIN, type Member, Roster } from "../../agents/roster.ts";
 import { type Clock, SECOND } from "../../clock.ts";
 import { type Config, PRESET_NAMES } from "../../config/config.ts";
 import { type AgentEntry, agentEntry } from "../../config/schema.ts";
+import { messageOf, SetupError } from "../../errors.ts";
 import type { Log } from "../../log.ts";
 import { resolveCommand } from "../../process/command.ts";
 import type { Spawner } from "../../process/spawner.ts";
@@ -107,14 +109,15 @@ export function modelOf(model: NonNullable<Config["model"]>, clock: Clock): Mode
 
 export function deploymentOf(config: Config, spawner: Spawner, clock: Clock): ReturnType<typeof startDeployment> {
   const { data_dir: dataDir, file: configFile, skills_dir: skillsDir, memory_dir: memoryDir } = config;
-  return startDeployment(deploymentSettings(config), { spawner, clock, dataDir, configFile, skillsDir, memoryDir });
+  const folders = { dataDir, configFile, skillsDir, memoryDir, transcriptsDir: config.transcripts_dir };
+  return startDeployment(deploymentSettings(config), { spawner, clock, ...folders });
 }
 
 async function createBuiltin(parts: Parts, model: Model, mcp: McpServers): Promise<BuiltinAgent> {
   const { config, spawner, access, clock, log } = parts;
   const { deployment, unconfined } = await deploymentOf(config, spawner, clock);
   if (unconfined) log.warn(`There is no sandbox, so the owner is asked before each command. ${unconfined}`);
-  await deployment.files.makeFolder(deployment.expand(config.memory_dir));
+  await makeFolders(config, deployment);
   const lacksLarkCli = config.tools.includes("lark-cli") && !(await hasLarkCli(config, spawner, deployment));
   if (lacksLarkCli) log.info("lark-cli is not installed where the agent works, so its tool is left out.");
   return new BuiltinAgent({
@@ -128,12 +131,24 @@ async function createBuiltin(parts: Parts, model: Model, mcp: McpServers): Promi
   });
 }
 
+async function makeFolders({ memory_dir, transcripts_dir }: Config, deployment: Deployment): Promise<void> {
+  const blame = (key: string) => (cause: unknown) => {
+    throw new SetupError(`Cannot create ${key}: ${messageOf(cause)}`, `set ${key} to a folder that can be written.`, {
+      cause,
+    });
+  };
+  await deployment.files.makeFolder(deployment.expand(memory_dir)).catch(blame("memory_dir"));
+  // A sandbox can hide only a folder that is there when its shell starts.
+  if (transcripts_dir) await mkdir(transcripts_dir, { recursive: true, mode: 0o700 }).catch(blame("transcripts_dir"));
+}
+
 async function hasLarkCli(
   { deployment: settings }: Config,
   spawner: Spawner,
   deployment: Deployment,
 ): Promise<boolean> {
-  if (settings.type === "sandbox" || settings.type === "local_native") {
+  if (settings.type === "sandbox") return Boolean(spawner.find("lark-cli"));
+  if (settings.type === "local_native") {
     return Boolean(
       spawner.find("lark-cli") ??
         (settings.tool_install_dir && spawner.find(join(settings.tool_install_dir, "lark-cli"))),

@@ -67,7 +67,7 @@ async function placeLayers({ workspace, memory, trusted }: Place, options: Optio
     layersOf("write", [memory]),
     // lark-cli rewrites its tokens when it refreshes them.
     layersOf(trusted ? "write" : "hidden", larkCredentials(options.spawner.machine.env), true),
-    layersOf("hidden", [options.dataDir, options.workspaces, options.configFile]),
+    layersOf("hidden", [options.dataDir, options.workspaces, options.configFile, options.transcriptsDir]),
   ]);
   return layers.flat();
 }

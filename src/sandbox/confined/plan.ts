@@ -11,6 +11,7 @@ export type Folders = {
   skillsDir: string;
   /** The folder of everyone's memories. It needs naming only if it lies outside `dataDir`. */
   memoryDir?: string;
+  transcriptsDir?: string;
 };
 
 /** Inside the sandbox: links to the programs of `findPrograms`. */

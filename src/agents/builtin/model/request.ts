@@ -42,6 +42,8 @@ export function requestBody(
     stream: true,
     ...(asksForUsage && { stream_options: { include_usage: true } }),
     ...model.params,
+    // A summary is asked for without tools, and servers refuse these two then.
+    ...(tools.length === 0 && { tool_choice: undefined, parallel_tool_calls: undefined }),
     ...((tools.length > 0 || quirks.has("tools_required")) && { tools }),
     messages: [...system, ...history],
   };
