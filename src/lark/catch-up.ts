@@ -66,7 +66,7 @@ export class CatchUp {
 
   /** Fetches the newest page, and older ones until it meets what was read before; hands the messages on oldest first. */
   async read(key: string): Promise<void> {
-    const { api, identity, conversations, clock, signal, receive } = this.parts;
+    const { api, conversations, clock, signal } = this.parts;
     const conversation = conversations.require(key);
     const since = Math.max(conversation.readUpTo, clock.now() - HORIZON);
     const items: ListedMessage[] = [];
@@ -78,11 +78,17 @@ export class CatchUp {
     } while (next);
 
     signal.throwIfAborted();
+    this.handOn(items, conversation);
+    conversations.markRead(key, (items[0]?.create_time ?? 0) - OVERLAP);
+  }
+
+  /** `items` are as history lists them, newest first. */
+  handOn(items: ListedMessage[], chat: Pick<Message, "chatId" | "chatType">): void {
+    const { identity, receive } = this.parts;
     for (const item of items.toReversed()) {
-      const message = messageFromHistory(item, conversation, [identity.botId, identity.appId]);
+      const message = messageFromHistory(item, chat, [identity.botId, identity.appId]);
       if (message) receive(message);
     }
-    conversations.markRead(key, (items[0]?.create_time ?? 0) - OVERLAP);
   }
 
   private async readPatiently(key: string): Promise<void> {

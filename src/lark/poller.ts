@@ -1,4 +1,5 @@
 /** The `poll` transport's ears: it reads the watched chats' history over and over, since it gets no events. */
+import type { ChatType } from "../chat.ts";
 import { type Clock, HOUR, pause, SECOND } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
@@ -6,14 +7,21 @@ import type { Conversations } from "../store/conversations.ts";
 import type { LarkApi } from "./api.ts";
 import type { CatchUp } from "./catch-up.ts";
 import type { ConnectionStatus } from "./connection.ts";
+import { problemOf } from "./errors.ts";
+import type { ListedMessage } from "./wire.ts";
 
 const FASTEST = 3 * SECOND;
 const SLOWEST = 30 * SECOND;
+
+/** `since` is when polling began. */
+export type WatchedChat = { chatId: string; chatType: ChatType; since: number };
 
 type Parts = {
   chats: readonly string[];
   /** Without it, polling slows down while a chat is idle. */
   intervalMs?: number;
+  /** Gets each chat that is new to us, and may begin its conversation. Resolves to messages that are owed an answer. */
+  takeOver?(chat: WatchedChat): Promise<ListedMessage[]>;
   api: LarkApi;
   catchUp: CatchUp;
   conversations: Conversations;
@@ -48,18 +56,15 @@ export class Poller {
     await Promise.all(chats.map(watch));
   }
 
-  /** Resolves to whether every chat could be read. */
-  async pollOnce(signal: AbortSignal): Promise<boolean> {
+  /** A failed fetch shows in `status`. */
+  async pollOnce(signal: AbortSignal): Promise<void> {
     await Promise.all(this.parts.chats.map((chatId) => this.poll(chatId, signal)));
-    return this.problems.size === 0;
   }
 
   private async poll(chatId: string, signal: AbortSignal): Promise<void> {
-    const { api, catchUp, conversations, clock, log } = this.parts;
+    const { catchUp, conversations, clock, log } = this.parts;
     try {
-      // A chat that is new to us starts from now.
-      if (!conversations.get(chatId))
-        conversations.touch({ chatId, chatType: await api.chatType(chatId) }, "en", this.startedAt);
+      if (!conversations.get(chatId)) await this.begin(chatId);
       for (const { key, threadId, activeAt } of conversations.inChat(chatId)) {
         if (!threadId || clock.now() - activeAt < HOUR) await catchUp.read(key);
       }
@@ -69,5 +74,19 @@ export class Poller {
       this.problems.set(chatId, messageOf(error));
       log.error(`Could not fetch the messages of ${chatId}: ${messageOf(error)}`);
     }
+  }
+
+  /** A chat starts from now, unless it is taken over. */
+  private async begin(chatId: string): Promise<void> {
+    const { api, catchUp, conversations, takeOver } = this.parts;
+    const chatType = await api.chatType(chatId).catch((error): ChatType => {
+      // Reading a chat's kind takes a scope of its own. A group is the safer guess: it ignores strangers.
+      if (problemOf(error) === "scope") return "group";
+      throw error;
+    });
+    const chat = { chatId, chatType, since: this.startedAt };
+    const owed = (await takeOver?.(chat)) ?? [];
+    if (!conversations.get(chatId)) conversations.touch(chat, "en", this.startedAt);
+    catchUp.handOn(owed, chat);
   }
 }

@@ -1,9 +1,21 @@
 /** The daemon's two locks. The data folder's also answers `larkline status` and `larkline stop`. */
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import { pause, SECOND, systemClock } from "../../clock.ts";
+import type { Config } from "../../config/config.ts";
+import { loadConfig } from "../../config/load.ts";
+import { codeOf, SetupError } from "../../errors.ts";
 import { acquireLock, askHolder } from "../../process/lock.ts";
+import type { Status } from "../../turns/status.ts";
 
-export type Request = "status" | "stop";
+type Request = "status" | "stop";
+
+const STOP_PATIENCE = 30 * SECOND;
+
+/** For a command that only has to find the daemon: it may run in a shell that lacks the daemon's variables. */
+export function loadWithoutSecrets(file: string | undefined): Config {
+  return loadConfig(file, { env: { LARK_APP_SECRET: "unused", LOCAL_ATTACH_AUTH_TOKEN: "unused" } });
+}
 
 export function logFile(dataDir: string): string {
   return join(dataDir, "larkline.log");
@@ -20,9 +32,38 @@ export function lockApp(appId: string) {
   return acquireLock(`app ${appId}`, () => undefined);
 }
 
-/** Nothing, if no daemon runs on this data folder. The answer is missing while it starts, or if it is frozen. */
-export function askDaemon(dataDir: string, request: Request) {
-  return askHolder(lockName(dataDir), request);
+/** Nothing, if no daemon runs on this data folder. The status is missing while it starts, or if it is frozen. */
+export async function daemonStatus(dataDir: string): Promise<{ pid: number; status?: Status } | undefined> {
+  const holder = await askHolder(lockName(dataDir), "status");
+  return holder && { pid: holder.pid, status: holder.answer as Status | undefined };
+}
+
+/** Resolves with the daemon's pid once it is gone; or with nothing, if none ran. */
+export async function stopDaemon(dataDir: string): Promise<number | undefined> {
+  const { pid } = (await askHolder(lockName(dataDir), "stop")) ?? {};
+  if (pid === undefined) return undefined;
+  if (!(await within(STOP_PATIENCE, async () => (await daemonStatus(dataDir))?.pid !== pid)))
+    throw new SetupError(`larkline (pid ${pid}) has not stopped.`, `end it with \`kill -9 ${pid}\`; that is safe.`);
+  // It exits right after it lets go of the lock, but its pid lasts until its parent takes notice.
+  await within(2 * SECOND, async () => !processExists(pid));
+  return pid;
+}
+
+export function processExists(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === "EPERM";
+  }
+}
+
+async function within(ms: number, happened: () => Promise<boolean>): Promise<boolean> {
+  const deadline = systemClock.now() + ms;
+  while (!(await happened())) {
+    if (systemClock.now() > deadline) return false;
+    await pause(systemClock, 50);
+  }
+  return true;
 }
 
 function lockName(dataDir: string): string {

@@ -27,7 +27,7 @@ import { type Status, storedStatus } from "../../turns/status.ts";
 import { createTranscriber } from "../../turns/transcriber.ts";
 import { createAgents } from "./agents.ts";
 import { lockApp, lockDataDir, logFile } from "./control.ts";
-import { listenToEvents, pollHistory } from "./hearing.ts";
+import { explainFailedPass, listenToEvents, pollHistory, type TakeOver } from "./hearing.ts";
 import { createTransport, identifyPatiently } from "./lark.ts";
 
 /** How long a shutdown waits for the last replies to land. */
@@ -40,10 +40,11 @@ export type DaemonOptions = {
   clock?: Clock;
   env?: NodeJS.ProcessEnv;
   logFile?: string;
-  /** With the poll transport: fetch once, answer what was found, and end. */
+  /** With the poll transport: fetch once, answer what was found, and end. It rejects if a fetch failed. */
   onePass?: boolean;
-  /** Runs once the locks are held, before anything is heard. */
-  prepare?(parts: { store: Store; api: LarkApi; outbox: Outbox; log: Log }): Promise<void>;
+  takeOver?: TakeOver;
+  /** Runs as soon as the data folder's lock is held. What it returns runs last before that is released. */
+  onLocked?(): () => void;
   onStarted?(status: () => Status): void;
 };
 
@@ -83,6 +84,7 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
     debug: Boolean(env.LARKLINE_DEBUG),
   });
   try {
+    if (options.onLocked) defer(options.onLocked());
     const store = openStore(config.data_dir, clock);
     defer(store.close);
     const installation = store.facts.get("installation") ?? store.facts.set("installation", randomUUID());
@@ -115,7 +117,9 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
   const { config, store, clock, log, signal } = basics;
   const polls = config.lark.transport === "poll";
   const transport = await createTransport(config, basics);
-  const identity = await identifyPatiently(transport, clock, log, signal);
+  const identity = await (options.onePass
+    ? transport.identify().catch(explainFailedPass)
+    : identifyPatiently(transport, clock, log, signal));
   if (!polls) defer((await lockApp(identity.appId)).release);
 
   const meter = new Meter(store.facts, clock, config.lark.monthly_calls);
@@ -154,7 +158,7 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
   const door = new Door({ ...shared, names });
   const intake = new Intake({ ...shared, door, lanes, commands: desk });
   const ears = { ...shared, transport, identity, api, intake, lanes, desk };
-  const hearing = polls ? pollHistory(ears, options.onePass ?? false) : listenToEvents(ears);
+  const hearing = polls ? pollHistory(ears, options) : listenToEvents(ears);
 
   async function serve(): Promise<void> {
     announce(config, access, identity.botName ?? identity.appId, log);
@@ -162,21 +166,12 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
       options.print(
         `No owner is set. To become the owner, send the bot this pairing code in a direct chat: ${door.pairingCode}`,
       );
-    await options.prepare?.({ store, api, outbox, log });
     outbox.resume();
     for (const entry of store.inbox.inState("command")) void desk.answer(entry);
     schedules.start((message) => intake.receiveScheduled(message));
     defer(() => schedules.stop());
     void keepHouse(shared, signal);
     await hearing.listen();
-    if (options.onePass)
-      await Promise.race([drained(), new Promise((resolve) => signal.addEventListener("abort", resolve))]);
-  }
-
-  async function drained(): Promise<void> {
-    await desk.idle();
-    await lanes.idle();
-    await outbox.idle();
   }
   return { status, serve };
 }

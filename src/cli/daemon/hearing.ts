@@ -1,14 +1,19 @@
 /** Connects what Lark says, by event or in history, to the intake. */
+import { once } from "node:events";
 import type { Message } from "../../chat.ts";
-import { type Clock, pause, SECOND } from "../../clock.ts";
+import { type Clock, MINUTE, pause, SECOND } from "../../clock.ts";
 import type { Desk } from "../../commands/desk.ts";
 import type { Config } from "../../config/config.ts";
+import { SetupError } from "../../errors.ts";
 import type { LarkApi } from "../../lark/api.ts";
 import { CatchUp } from "../../lark/catch-up.ts";
 import { Connection, type ConnectionStatus } from "../../lark/connection.ts";
-import { Poller } from "../../lark/poller.ts";
+import { LarkError } from "../../lark/errors.ts";
+import { Poller, type WatchedChat } from "../../lark/poller.ts";
 import type { Identity, Transport } from "../../lark/transport.ts";
+import type { ListedMessage } from "../../lark/wire.ts";
 import type { Log } from "../../log.ts";
+import type { Outbox } from "../../reply/outbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { Access } from "../../turns/access.ts";
 import type { Intake } from "../../turns/intake.ts";
@@ -16,6 +21,9 @@ import type { Lanes } from "../../turns/lanes.ts";
 
 /** Missed messages go first, so turns wait for the connection and for history; but no longer than this for either. */
 const CATCH_UP_PATIENCE = 10 * SECOND;
+
+/** How long one pass waits for its replies to land. What is left is stored for the next. */
+const DELIVERY_PATIENCE = MINUTE;
 
 type Parts = {
   config: Config;
@@ -27,14 +35,20 @@ type Parts = {
   intake: Intake;
   lanes: Lanes;
   desk: Desk;
+  outbox: Outbox;
   clock: Clock;
   log: Log;
   signal: AbortSignal;
 };
 
+export type TakeOverParts = Pick<Parts, "store" | "api" | "outbox" | "log">;
+
+/** May begin a polled chat's conversation where another program left it. Resolves to what that has not heard. */
+export type TakeOver = (chat: WatchedChat, parts: TakeOverParts) => Promise<ListedMessage[]>;
+
 export type Hearing = {
   status(): ConnectionStatus;
-  /** Resolves once the signal has aborted; or, for one pass of polling, after that pass. */
+  /** Resolves once the signal has aborted; or, for one pass of polling, once what it found is answered. */
   listen(): Promise<void>;
 };
 
@@ -70,7 +84,7 @@ export function listenToEvents(parts: Parts): Hearing {
   };
 }
 
-export function pollHistory(parts: Parts, onePass: boolean): Hearing {
+export function pollHistory(parts: Parts, { onePass, takeOver }: { onePass?: boolean; takeOver?: TakeOver }): Hearing {
   const { config, store, access, intake, lanes, log, signal } = parts;
   const { chats, poll_interval } = config.lark;
   // A watched chat needs no mention from those who are let in. Others in it are not talking to the bot.
@@ -83,6 +97,7 @@ export function pollHistory(parts: Parts, onePass: boolean): Hearing {
     intervalMs: poll_interval && poll_interval * SECOND,
     catchUp,
     conversations: store.conversations,
+    takeOver: takeOver && ((chat) => takeOver(chat, parts)),
   });
   return {
     status: () => poller.status,
@@ -90,7 +105,26 @@ export function pollHistory(parts: Parts, onePass: boolean): Hearing {
       log.info(`Watching ${chats.join(", ")}.`);
       if (onePass) await poller.pollOnce(signal);
       lanes.start();
-      if (!onePass) await poller.keepPolling(signal);
+      if (!onePass) return poller.keepPolling(signal);
+      if (!signal.aborted) await Promise.race([drain(parts), once(signal, "abort")]);
+      const { problem } = poller.status;
+      if (problem) throw failedPass(problem);
     },
   };
+}
+
+async function drain({ desk, lanes, outbox, clock, signal }: Parts): Promise<void> {
+  await desk.idle();
+  await lanes.idle();
+  await Promise.race([outbox.idle(), pause(clock, DELIVERY_PATIENCE, signal)]);
+}
+
+/** One pass does not wait for Lark to come back. */
+export function explainFailedPass(error: unknown): never {
+  throw error instanceof LarkError ? failedPass(error.message) : error;
+}
+
+function failedPass(problem: string): SetupError {
+  const fix = "check the network, the chat's id and `lark-cli auth status`, then run it again.";
+  return new SetupError(`Messages could not be fetched: ${problem}`, fix);
 }

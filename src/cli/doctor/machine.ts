@@ -1,0 +1,82 @@
+/** The checks of what the agents need, and of the data folder. */
+import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { BUILTIN } from "../../agents/roster.ts";
+import { systemClock as clock, SECOND } from "../../clock.ts";
+import type { Config } from "../../config/config.ts";
+import type { McpServerEntry } from "../../config/schema.ts";
+import { resolveCommand } from "../../process/command.ts";
+import type { Spawner } from "../../process/spawner.ts";
+import { databaseFile, openStore } from "../../store/store.ts";
+import { expandHome, oneLine } from "../../text.ts";
+import { deploymentOf } from "../daemon/agents.ts";
+import { probeAgent, probeModel } from "../probes.ts";
+import { type Check, check, type Finding } from "./check.ts";
+
+const LEAST_FREE_MB = 100;
+
+export async function* checkMachine(config: Config, spawner: Spawner): AsyncGenerator<Check> {
+  const { model, data_dir } = config;
+  if (model) {
+    yield await check("model", "check model.base_url, model.name and model.api_key.", async () => {
+      await probeModel(model);
+      return { state: "ok", detail: `${model.name} answers, and calls tools.` };
+    });
+    yield await check("sandbox", "check the deployment section.", () => checkSandbox(config, spawner));
+  }
+  for (const name of new Set([config.agent.use, ...Object.keys(config.agents)])) {
+    if (name === BUILTIN) continue;
+    yield await check(`agent ${name}`, `check that ${name} is installed and signed in.`, async () => {
+      await probeAgent(name, config, spawner);
+      return { state: "ok", detail: "It starts." };
+    });
+  }
+  for (const [name, server] of Object.entries(config.mcp_servers))
+    yield await check(`mcp ${name}`, `install it, or correct mcp_servers.${name}.command.`, () =>
+      checkMcpServer(server, spawner),
+    );
+  yield await check("database", "check the data folder's permissions.", () => checkDatabase(data_dir));
+  yield await check("disk", "set data_dir to a folder that you own.", () => checkDisk(data_dir));
+}
+
+async function checkSandbox(config: Config, spawner: Spawner): Promise<Finding> {
+  const { deployment, unconfined } = await deploymentOf(config, spawner, clock);
+  if (unconfined) {
+    const detail = "There is no sandbox, so the owner is asked before each command.";
+    return { state: "warning", detail, fix: unconfined.replace("\nTo fix: ", " ") };
+  }
+  const sandbox = deployment.open({ workspace: `${deployment.workspaces}/doctor`, trusted: false });
+  const { exit, output } = await sandbox
+    .run("true", { timeoutMs: 30 * SECOND, signal: new AbortController().signal })
+    .finally(() => sandbox.close());
+  if (exit !== 0) throw new Error(`A trial command ended with ${exit}: ${oneLine(output, 300)}`);
+  const { type } = config.deployment;
+  return { state: "ok", detail: `${type} runs commands${type === "local_native" ? ", unconfined" : ""}.` };
+}
+
+function checkMcpServer({ command, env }: McpServerEntry, { machine }: Spawner): Finding {
+  if (!command) return { state: "unknown", detail: "A server at a URL is first contacted when a turn needs it." };
+  const argv = resolveCommand([expandHome(command)], { ...machine, env: { ...machine.env, ...env } });
+  if (!argv) throw new Error(`The program "${command}" was not found.`);
+  return { state: "ok", detail: `Found ${argv.join(" ")}.` };
+}
+
+function checkDatabase(dataDir: string): Finding {
+  const file = databaseFile(dataDir);
+  if (!existsSync(file)) return { state: "ok", detail: "The first run will make it." };
+  accessSync(file, constants.W_OK);
+  openStore(dataDir, clock, { readOnly: true }).close(); // Opening checks its integrity.
+  return { state: "ok", detail: `${file} is sound.` };
+}
+
+function checkDisk(dataDir: string): Finding {
+  let folder = dataDir;
+  while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
+  if (!statSync(folder).isDirectory()) throw new Error(`${folder} is not a folder.`);
+  accessSync(folder, constants.W_OK);
+  const { bavail, bsize } = statfsSync(folder);
+  const freeMb = Math.floor((bavail * bsize) / 1e6);
+  const detail = `${freeMb} MB are free for ${dataDir}.`;
+  if (freeMb >= LEAST_FREE_MB) return { state: "ok", detail };
+  return { state: "failed", detail, fix: `free at least ${LEAST_FREE_MB} MB, or move data_dir to another disk.` };
+}

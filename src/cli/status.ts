@@ -1,0 +1,48 @@
+/** Asks the daemon how it is doing; or, if none answers, reads what the database can tell. */
+import { existsSync } from "node:fs";
+import { systemClock } from "../clock.ts";
+import type { Config } from "../config/config.ts";
+import type { ConnectionStatus } from "../lark/connection.ts";
+import { databaseFile, openStore } from "../store/store.ts";
+import { type Status, type StoredStatus, storedStatus } from "../turns/status.ts";
+import { daemonStatus, loadWithoutSecrets } from "./daemon/control.ts";
+
+type Report = { running: boolean; pid?: number } & Partial<Status>;
+
+export async function status(options: { config?: string; json?: boolean }): Promise<void> {
+  const config = loadWithoutSecrets(options.config);
+  const daemon = await daemonStatus(config.data_dir);
+  const report: Report = { running: Boolean(daemon), pid: daemon?.pid, ...(daemon?.status ?? fromDatabase(config)) };
+  console.log(options.json ? JSON.stringify(report, null, 2) : describe(report));
+  if (!daemon) process.exitCode = 1;
+}
+
+function fromDatabase({ data_dir, lark }: Config): StoredStatus | undefined {
+  if (!existsSync(databaseFile(data_dir))) return undefined;
+  const store = openStore(data_dir, systemClock, { readOnly: true });
+  try {
+    return storedStatus(store, systemClock.now(), lark.monthly_calls);
+  } finally {
+    store.close();
+  }
+}
+
+function describe({ running, pid, connection, turns, delivering, undelivered = [], usage }: Report): string {
+  const limit = usage?.monthlyCalls ? ` of ${usage.monthlyCalls}` : "";
+  return [
+    running ? `larkline is running (pid ${pid}).` : "larkline is not running.",
+    running && `Connection:  ${describeConnection(connection)}`,
+    turns && `Turns:       ${turns.running} ${running ? "running" : "interrupted"}, ${turns.waiting} waiting`,
+    turns && `Replies:     ${delivering} on their way, ${undelivered.length} undelivered`,
+    ...undelivered.map(({ chat, problem }) => `             ${chat}: ${problem} (/last there sends it again)`),
+    usage && `${usage.month}:     ${usage.calls}${limit} Lark calls, ${usage.tokens} tokens`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+function describeConnection(connection: ConnectionStatus | undefined): string {
+  if (!connection) return "unknown; it is starting, or does not answer (see `larkline logs`)";
+  const { state, since, problem } = connection;
+  return `${state} since ${new Date(since).toLocaleString("sv")}${problem ? `: ${problem}` : ""}`;
+}
