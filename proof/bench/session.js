@@ -50,7 +50,7 @@ function asker(lark) {
     }
   };
   lark.onChange(() => {
-    looking ??= setImmediate(look);
+    if (!looking) looking = setImmediate(look);
   });
   return (person, timeoutMs = 30_000) =>
     new Promise((resolve) => {

@@ -42,7 +42,9 @@ export function judge({ requests, replies, ledger, killTimes }) {
     const own = requests.filter((request) => request.conversation === conversation);
     const shown = replies.filter(({ message, open }) => !open && isIn(conversation, message));
     const unclaimed = new Set(shown);
-    for (const request of own) judgeRequest(request, { unclaimed, ledger, killTimes, faults, counts });
+    const optional = [];
+    for (const request of own) judgeRequest(request, { unclaimed, optional, ledger, killTimes, faults, counts });
+    for (const claimNotice of optional) claimNotice();
     faults["stray replies"].push(...[...unclaimed].map(describe));
 
     const answered = shown.flatMap(({ text }) => /Answer to request-(\d+) /.exec(text)?.[1] ?? []);
@@ -55,8 +57,8 @@ export function judge({ requests, replies, ledger, killTimes }) {
   return { faults, ...counts };
 }
 
-/** Takes the replies that belong to this request out of `unclaimed`. */
-function judgeRequest({ id, sent, steps }, { unclaimed, ledger, killTimes, faults, counts }) {
+/** Takes the replies that belong to this request out of `unclaimed`. Claims in `optional` wait for all others. */
+function judgeRequest({ id, sent, steps }, { unclaimed, optional, ledger, killTimes, faults, counts }) {
   // Lark files a reply in a thread under the thread's root, whichever message it answers.
   const under = ({ message }) => message.parentId === (sent.threadId ? sent.rootId : sent.id);
   const matching = (words) => [...unclaimed].filter((reply) => under(reply) && reply.text.includes(words));
@@ -88,6 +90,7 @@ function judgeRequest({ id, sent, steps }, { unclaimed, ledger, killTimes, fault
   if (firings.length > 1) faults["schedules fired twice"].push(job);
   if (firings.length > 0) counts.fired++;
   else if (promised && !(kind === "task" && claimNotice())) faults["schedules missed"].push(job);
+  else if (!promised && kind === "task") optional.push(claimNotice);
   if (kind === "task") checkCommands(job, firings[0]);
 }
 
