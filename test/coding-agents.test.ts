@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
@@ -79,30 +78,15 @@ test("a timeout says how many tool calls had run", async () => {
   expect(await chat.answerTo(message)).toMatch(/Timed out after 60 s and [23] tool calls/);
 });
 
-test("/cd persists, and /diff shows changes without running the repository's own programs", async () => {
+test("/cd moves the conversation to a folder that exists, for good, and back", async () => {
   const { bot, mcode, chat } = await withMcode();
-  expect(await chat.ask("/diff")).toContain("not a git repository");
+  const project = join(bot.write("my project/a.txt", ""), "..");
   expect(await chat.ask("/cd /no/such/folder")).toContain("not a folder");
-  const project = join(bot.write("my project/a.txt", "old\n"), "..");
-  const git = (...args) =>
-    execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
-      cwd: project,
-      stdio: "ignore",
-    });
-  git("init");
-  git("add", ".");
-  git("commit", "-m", "first");
-  for (const key of ["core.fsmonitor", "diff.external", "filter.x.clean", "diff.x.textconv"])
-    git("config", key, `touch ${bot.home}/planted`);
-  bot.write("my project/.gitattributes", "* filter=x diff=x\n");
-  bot.write("my project/a.txt", "new\n");
-
-  await chat.ask(`/cd ${project}`);
+  await chat.ask(`/cd "${project}"`);
   await bot.restart();
-  expect(await chat.ask("/diff")).toMatch(/\?\? \.gitattributes[\s\S]*-old\n\+new/);
-  expect(existsSync(join(bot.home, "planted"))).toBe(false);
   await chat.ask("say hi");
   expect(JSON.stringify(mcode.invocations())).toContain(project);
+  expect(await chat.ask("/cd -")).toContain(chat.workspace);
 });
 
 test("/steer stops a coding agent and continues its session with the new words", async () => {

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test, vi } from "vitest";
 import { setStage } from "./support/bot.ts";
-import { larkline, runOn } from "./support/cli.ts";
+import { larkline, MAIN, runOn } from "./support/cli.ts";
 import { installMcode } from "./support/mcode/install.ts";
 import { calls, hangs, runs, says } from "./support/model.ts";
 
-const STUBBORN = "(trap '' TERM; exec setsid sleep 600) & echo $! > pid; wait";
+const STUBBORN = "set -m; (trap '' TERM; exec sleep 600) & echo $! > pid; wait";
 const written = (file) => vi.waitUntil(() => existsSync(file) && readFileSync(file, "utf8"), { timeout: 15_000 });
 
 function isAlive(pid) {
@@ -110,14 +110,7 @@ test("a message that cannot be stored is not acknowledged, and runs when Lark se
   const stage = await setStage({ model: [says("At last.")] });
   // No file may grow past 400 KB, which SQLite meets as it would a full disk.
   const full = await runOn(stage, {
-    command: [
-      "bash",
-      "-c",
-      `trap '' XFSZ; ulimit -f 400; exec "$@"`,
-      "-",
-      process.execPath,
-      join(import.meta.dirname, "../dist/cli/main.js"),
-    ],
+    command: ["bash", "-c", `trap '' XFSZ; ulimit -f 400; exec "$@"`, "-", process.execPath, MAIN],
   });
   const chat = stage.direct();
   const message = chat.send(`big ${"长".repeat(120_000)}`);

@@ -25,9 +25,9 @@ import { until } from "./until.ts";
 import { buttonsOf, textOf } from "./visible.ts";
 import { type Chat, type Person, World } from "./world.ts";
 
-export type { Call, Fault } from "./calls.ts";
+export type { Fault } from "./calls.ts";
 export type { Quirks } from "./quirks.ts";
-export type { CardJson, Chat, Message, Person } from "./world.ts";
+export type { Person } from "./world.ts";
 export type Simulator = Awaited<ReturnType<typeof startSimulator>>;
 
 export interface SimulatorOptions {

@@ -6,8 +6,8 @@ type Schema = {
   installation: string;
   /** When a stranger was last told that they have no access. */
   [key: `refused:${string}`]: number;
-  /** The owner, if the pairing code made them so. */
-  owner: string;
+  /** An app's owner, if the pairing code made them so. A person's open_id differs from app to app. */
+  [key: `owner:${string}`]: string;
   /** What /allow and /revoke decided, by open_id or chat id. It outranks the configuration. */
   grants: Record<string, boolean>;
   /** The owner pressed Ignore for this person. */

@@ -2,18 +2,22 @@
 import { BUILTIN } from "../agents/roster.ts";
 import type { Message } from "../chat.ts";
 import type { Config } from "../config/config.ts";
+import type { Identity } from "../lark/transport.ts";
 import type { Facts } from "../store/facts.ts";
 
 export class Access {
-  /** `signedIn` is the person whose credentials the transport uses, if any. */
   constructor(
     private readonly config: Pick<Config, "access" | "agents" | "mcp_servers">,
     private readonly facts: Facts,
-    private readonly signedIn?: string,
+    private readonly identity: Identity,
   ) {}
 
   get owner(): string | undefined {
-    return this.config.access.owner ?? this.signedIn ?? this.facts.get("owner");
+    return this.config.access.owner ?? this.identity.userId ?? this.facts.get(`owner:${this.identity.appId}`);
+  }
+
+  pair(personId: string): void {
+    this.facts.set(`owner:${this.identity.appId}`, personId);
   }
 
   isOwner(personId: string): boolean {

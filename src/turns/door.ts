@@ -31,7 +31,7 @@ export class Door {
     const say = (text: string) =>
       outbox.post({ key: `door:${message.id}`, address: addressOf(message, language), view: { text } });
     if (this.pairs(message)) {
-      store.facts.set("owner", senderId);
+      this.parts.access.pair(senderId);
       store.conversations.touch(message, language, message.sentAt);
       log.info(`${senderId} sent the pairing code and is now the owner.`);
       say(wordsIn(language).paired);

@@ -125,7 +125,7 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
   const meter = new Meter(store.facts, clock, config.lark.monthly_calls);
   const api = new LarkApi(transport, new Budget(clock), meter, log);
   const names = new Names(api, clock);
-  const access = new Access(config, store.facts, identity.userId);
+  const access = new Access(config, store.facts, identity);
   const schedules = new Schedules({ ...basics, defaultZone: config.time_zone });
   const agents = await createAgents({ ...basics, access, schedules });
   defer(agents.close);
