@@ -9,6 +9,7 @@ import type { Store } from "../../store/store.ts";
 import type { Agent, Answer, Context, Task } from "../agent.ts";
 import { type Bench, Benches } from "./benches.ts";
 import { type Blocks, changedBlocks, joinBlocks } from "./blocks.ts";
+import { tokensIn } from "./compaction.ts";
 import { loop } from "./loop.ts";
 import { Memory } from "./memory.ts";
 import type { Model } from "./model/model.ts";
@@ -79,11 +80,12 @@ export class BuiltinAgent implements Agent {
   /** Condenses the session now. Resolves to its size before and after, or to nothing if there was nothing to drop. */
   async compact(context: Context, signal: AbortSignal): Promise<[number, number] | undefined> {
     const window = new Window(this.parts.store, context.session.id);
-    const before = window.tokens;
+    // Both sizes are of the messages alone: the endpoint's count holds the system prompt too, and is lost in the cut.
+    const before = tokensIn(window.items);
     const options = this.compaction(context, signal, () => {});
-    if (!(await window.compact({ ...options, target: Math.min(options.target, before / 4) }))) return undefined;
+    if (!(await window.compact({ ...options, target: Math.min(options.target, window.tokens / 4) }))) return undefined;
     await this.transcripts?.update(context);
-    return [before, window.tokens];
+    return [before, tokensIn(window.items)];
   }
 
   async eraseMemory(conversation: Conversation, personId: string): Promise<void> {
