@@ -98,7 +98,7 @@ test("/compact condenses on demand, for good, and a later summary builds on the 
   const chat = bot.direct();
   expect(await chat.ask("/compact")).toContain("nothing to condense");
   await askAll(chat, [`oldest ${filler(500)}`, "newest"]);
-  expect(await chat.ask("/compact")).toMatch(/Condensed the history from about 1\.\dk to \d+ tokens/);
+  expect(await chat.ask("/compact")).toMatch(/Condensed the history from about \d{3} to \d{3} tokens/);
   await bot.restart();
   await chat.ask("next");
   expect(bot.model.rawRequests.at(-1)).toMatch(/They spoke of rivers.*newest.*next/);
