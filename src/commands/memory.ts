@@ -64,7 +64,7 @@ export const forget: Command = {
 async function erase(what: string, call: Call): Promise<string> {
   const { store, conversation, assignment, personId, words } = call;
   const builtin = requireBuiltin(call);
-  if (what !== "history") await builtin.eraseMemory(conversation, personId);
+  if (what !== "history") await builtin.memory.erase(builtin.memory.folderOf(conversation, personId));
   if (what !== "memory") await builtin.eraseHistory(conversation);
   // The current session has the old memory in it.
   store.sessions.start(assignment.sessionOwner);

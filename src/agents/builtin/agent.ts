@@ -88,12 +88,6 @@ export class BuiltinAgent implements Agent {
     return [before, tokensIn(window.items)];
   }
 
-  async eraseMemory(conversation: Conversation, personId: string): Promise<void> {
-    // The editor's undo log holds what the files used to say.
-    await this.benches.discard(conversation.key);
-    await this.memory.erase(this.memory.folderOf(conversation, personId));
-  }
-
   async eraseHistory(conversation: Conversation): Promise<void> {
     this.parts.store.cleanup.eraseHistory(conversation.key);
     await this.benches.discard(conversation.key);
