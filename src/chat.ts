@@ -41,7 +41,7 @@ export type Message = {
   /** Set on a message that larkline made itself, such as a retry: the real message to answer under. */
   originId?: string;
   /** Set on a scheduled job. A reminder is said as it is, without an agent. */
-  scheduled?: { reminder: boolean; note?: string };
+  scheduled?: { job: number; reminder: boolean; note?: string };
 };
 
 export type Attachment = { kind: "image" | "file" | "audio" | "video"; key: string; name?: string };
@@ -63,7 +63,12 @@ export type Address = {
 };
 
 export function conversationKeyOf(message: Pick<Message, "chatId" | "chatType" | "threadId">): string {
-  return message.chatType === "group" && message.threadId ? `${message.chatId}.${message.threadId}` : message.chatId;
+  return message.chatType === "group" ? historyKeyOf(message) : message.chatId;
+}
+
+/** The chat or the thread whose history lists a message. */
+export function historyKeyOf({ chatId, threadId }: Pick<Message, "chatId" | "threadId">): string {
+  return threadId ? `${chatId}.${threadId}` : chatId;
 }
 
 export function addressOf(message: Message, language: Language): Address {

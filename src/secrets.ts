@@ -3,14 +3,10 @@ const SHORTEST_SECRET = 8;
 
 /** The values that must reach no log and no chat. */
 export class Secrets {
-  readonly values: string[] = [];
+  private readonly values: string[];
 
-  constructor(values: readonly (string | undefined)[]) {
-    for (const value of values) this.add(value);
-  }
-
-  add(value: string | undefined): void {
-    if (value && value.length >= SHORTEST_SECRET && !this.values.includes(value)) this.values.push(value);
+  constructor(values: readonly string[]) {
+    this.values = values.filter((value) => value.length >= SHORTEST_SECRET);
   }
 
   /** Hides them in JSON text. */
@@ -20,7 +16,25 @@ export class Secrets {
 
   /** Hides them in every string of a plain value. */
   redact<T>(value: T): T {
-    const hide = (text: string) => this.values.reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
-    return JSON.parse(JSON.stringify(value, (_, item) => (typeof item === "string" ? hide(item) : item)));
+    return JSON.parse(JSON.stringify(value, (_, item) => (typeof item === "string" ? this.hide(item) : item)));
+  }
+
+  /** For text that is still arriving: also holds back an end that may be the start of a secret. */
+  redactDraft(text: string): string {
+    return this.values.reduce((draft, secret) => {
+      const start = draft.indexOf(secret.slice(0, SHORTEST_SECRET), Math.max(0, draft.length - secret.length));
+      return start >= 0 && secret.startsWith(draft.slice(start)) ? draft.slice(0, start) : draft;
+    }, this.hide(text));
+  }
+
+  /** A file that holds none is left as it is. */
+  redactBytes(data: Buffer): Buffer {
+    return this.values.some((secret) => data.includes(secret))
+      ? Buffer.from(this.hide(data.toString("latin1")), "latin1")
+      : data;
+  }
+
+  private hide(text: string): string {
+    return this.values.reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
   }
 }

@@ -113,7 +113,7 @@ test("without a sandbox, it says so and asks the owner: a bystander's click and 
   expect(existsSync(join(group.workspace, "made"))).toBe(false);
 
   const clicks = await Promise.all(["Allow", "Deny"].map((label) => bot.lark.click(card.id, bot.people.Ana, label)));
-  expect(clicks.map(({ toast }) => toast.content)).toEqual(["✓ Allow", "That has been dealt with already."]);
+  expect(clicks.map(({ toast }) => toast.content)).toEqual(["✓ Allowed", "That has been dealt with already."]);
   expect(await group.answerTo(message)).toContain("Made.");
   expect(readFileSync(join(group.workspace, "made"), "utf8")).toBe("\n");
 });
@@ -169,4 +169,21 @@ test("/revoke stops what that person is running", async () => {
   await bot.direct().ask("/revoke ou_ben");
   expect(await ben.answerTo(running)).toContain("Stopped.");
   expect(await ben.answerTo(waiting)).toContain("no longer has access");
+});
+
+test("a yes that was not meant for another's question does not answer it, and the owner's card is closed afterwards", async () => {
+  const bot = await withoutBubblewrap((body) =>
+    body.messages.at(-1).content.endsWith("go") ? runs("echo > made") : says("Noted."),
+  );
+  const [ana, ben] = [bot.direct(), bot.direct("Ben")];
+  const message = ben.send("go");
+  const card = await ana.sees("outside a sandbox?");
+  expect(await ana.ask("yes")).toContain("Noted.");
+  expect(await ana.ask("allow", { at: bot.clock.now() - MINUTE })).toContain("Noted.");
+
+  await ana.ask("deny");
+  await ben.answerTo(message);
+  expect(existsSync(join(ben.workspace, "made"))).toBe(false);
+  await bot.lark.until(() => bot.lark.textOf(card).includes("Denied"));
+  expect(bot.lark.buttonsOf(card)).toEqual([]);
 });

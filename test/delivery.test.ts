@@ -317,3 +317,36 @@ test("send_file delivers a CSV and a PNG, and says why not an empty file or a 40
     /empty was not sent: it is empty[\s\S]*big\.zip was not sent: it is over[\s\S]*outside the workspace/,
   );
 });
+
+test("a card that was given up on is finished once Lark is back", async () => {
+  const { bot, chat } = await answering(says("In the end."), (bot) => {
+    bot.lark.quirks.monthlyQuota = 0;
+  });
+  const message = chat.send("go");
+  await bot.logs(/could not be delivered/);
+  bot.lark.quirks.monthlyQuota = ALWAYS;
+  bot.clock.skip(10 * MINUTE);
+  await chat.ask("/help");
+  expect(await chat.answerTo(message)).toContain("In the end.");
+});
+
+test("no part of a secret shows in a shortened step, in half-streamed text or in a file", async () => {
+  const stream = tap();
+  const bot = await startBot({
+    model: [() => runs(`echo ${"x".repeat(50)} ${bot.lark.appSecret} > key.txt`), stream.step],
+  });
+  const chat = bot.direct();
+  const message = chat.send("go");
+  stream.push(`It is ${bot.lark.appSecret.slice(0, -1)}`);
+  await chat.sees("It is");
+  stream.push(bot.lark.appSecret.slice(-1));
+  stream.end();
+  await chat.answerTo(message);
+  chat.send("/get key.txt");
+  const file = await bot.lark.until(() => chat.replies().find(({ type }) => type === "file"));
+
+  expect(bot.lark.resource(file.content.file_key).data.toString()).toContain("[secret]");
+  expect(JSON.stringify([named(bot, "cardCreate", "cardReplace", "cardContent"), bot.log])).not.toContain(
+    bot.lark.appSecret.slice(0, 8),
+  );
+});

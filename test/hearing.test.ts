@@ -214,3 +214,47 @@ test("the token, the socket, cards and files go through the proxy; or around a d
   proxy.close();
   await works({ HTTP_PROXY: address, HTTPS_PROXY: address, NO_PROXY: "127.0.0.1" }, 2);
 });
+
+test("a new topic in a group known only by its threads, and a thread in a direct chat, are caught up", async () => {
+  const bot = await startBot({ model: echo, lark: { quirks: { redeliver: false } } });
+  const [group, chat] = [bot.group(), bot.direct()];
+  await group.ask("@bot in a thread", { thread: group.send("a topic").id });
+  const root = chat.send("root");
+  await chat.answerTo(root);
+  await chat.ask("under it", { thread: root.id });
+  await bot.stop();
+  group.send("@bot outside the thread");
+  chat.send("under it again", { thread: root.id });
+  await bot.start();
+  expect(await Promise.all([group.sees("Heard: outside the thread"), chat.sees("Heard: under it again")])).toHaveLength(
+    2,
+  );
+});
+
+test("a waiting message that was recalled while larkline was off does not run", async () => {
+  const bot = await startBot({ model: [hangs(), echo], lark: { quirks: { redeliver: false } } });
+  const chat = bot.direct();
+  const [, doomed] = [chat.send("one"), chat.send("delete prod")];
+  await chat.sees("Waiting");
+  await bot.model.until((requests) => requests.length);
+  await bot.stop();
+  bot.lark.recall(doomed.id);
+  await bot.start();
+  expect(await chat.answerTo(doomed)).toContain("the message was recalled");
+  expect(await chat.ask("two")).toContain("Heard: two");
+});
+
+test("/new does not overtake what was asked before it, and /cd waits its turn", async () => {
+  const bot = await startBot({ model: echo, lark: { quirks: { redeliver: false } } });
+  const chat = bot.direct();
+  await chat.ask("the word is kiwi");
+  await bot.stop();
+  const sent = ["which word?", "/new", "/cd /", "fresh"].map((text) => {
+    bot.clock.skip(5);
+    return chat.send(text);
+  });
+  await bot.start();
+  await chat.answerTo(sent[3]);
+  expect(bot.model.requests.map((body) => JSON.stringify(body).includes("kiwi"))).toEqual([true, true, false]);
+  expect(await chat.answerTo(sent[2])).toContain("running or waiting here");
+});

@@ -190,3 +190,27 @@ test("a recall without an event leaves no card open, and later messages run", as
   expect(await chat.ask("next")).toContain("OK.");
   expect(chat.replies().filter(({ streaming }) => streaming)).toEqual([]);
 });
+
+test("in a group, a file joins its sender's next mention of the bot, unless it was recalled", async () => {
+  const bot = await startBot({ model: ok });
+  const file = (name) => ({ kind: "file", name, data: Buffer.from("x") });
+  for (const chat of [bot.group(), bot.direct()]) {
+    bot.lark.recall(chat.sendFile(file("wrong.txt")).id);
+    chat.sendFile(file("right.txt"));
+    if (chat.chat.type === "group") chat.sendFile(file("bens.txt"), { as: "Ben" });
+    await chat.ask("@bot /run the tests on it");
+    expect(asked(bot).match(/\w+\.txt/g)).toEqual(["right.txt"]);
+  }
+});
+
+test("Retry keeps what the agent made of an attachment", async () => {
+  const bot = await startBot({
+    model: [calls(["execute_bash", { command: "echo edited > attachments/*/a.txt" }]), fails(400, "no"), ok],
+  });
+  const chat = bot.direct();
+  const { id } = chat.sendFile({ kind: "file", name: "a.txt", data: Buffer.from("original") });
+  await chat.ask("edit it");
+  await chat.press("Retry");
+  await chat.sees("OK.");
+  expect(readFileSync(join(chat.workspace, "attachments", id, "a.txt"), "utf8")).toBe("edited\n");
+});

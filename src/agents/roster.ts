@@ -21,7 +21,7 @@ export type Member = {
 export type Assignment = Member & {
   name: string;
   workspace: string;
-  /** The workspace, and nothing outside it. */
+  /** What the agent can reach of the workspace, and nothing outside it. */
   files: Files;
   sessionOwner: SessionOwner;
 };
@@ -46,7 +46,8 @@ export class Roster {
     const name = conversation.agent && this.members.has(conversation.agent) ? conversation.agent : this.defaultName;
     const member = this.members.get(name);
     if (!member) throw new Error(`There is no agent named ${name}.`);
-    const { workspaces, files } = member.deployment;
+    const { deployment } = member;
+    const { workspaces } = deployment;
     const own = idAsFileName(conversation.key);
     const workspace =
       conversation.folder ??
@@ -56,7 +57,7 @@ export class Roster {
       ...member,
       name,
       workspace,
-      files: files.within(workspace),
+      files: deployment.open({ workspace, trusted: false }).files.within(workspace),
       sessionOwner: { conversationKey: conversation.key, agent: name, workspace },
     };
   }

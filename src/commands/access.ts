@@ -8,8 +8,15 @@ export const allow: Command = {
   settlesCard: true,
   run: (call) =>
     change(call, ({ id, name }) => {
-      call.access.grant(id, true);
-      return id === call.conversation.chatId ? call.words.groupLetIn : call.words.letIn(name);
+      const { access, config, conversation, words } = call;
+      access.grant(id, true);
+      return [
+        id === conversation.chatId ? words.groupLetIn : words.letIn(name),
+        config.model && config.deployment.type === "local_native" && words.noSandboxForThem,
+        config.model && config.memory_scope === "shared" && words.sharedMemoryForThem,
+      ]
+        .filter(Boolean)
+        .join(" ");
     }),
 };
 

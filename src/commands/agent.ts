@@ -1,11 +1,11 @@
 /** Choosing the agent, and its mode and model. */
 import type { Setting } from "../agents/agent.ts";
-import { bullets, type Call, type Command, Refusal, requireIdle } from "./command.ts";
+import { betweenTurns, bullets, type Call, type Command, Refusal } from "./command.ts";
 
 export const agent: Command = {
   name: "agent",
   usage: "[NAME]",
-  run(call) {
+  async run(call) {
     const { store, access, roster, conversation, assignment, personId, words, args } = call;
     const usable = roster.names().filter((name) => access.mayUseAgent(personId, name));
     if (!args)
@@ -13,8 +13,7 @@ export const agent: Command = {
     const name = roster.find(args);
     if (!name) throw new Refusal(words.unknownAgent(args, usable));
     if (!access.mayUseAgent(personId, name)) throw new Refusal(words.agentForOwner(name));
-    requireIdle(call);
-    store.conversations.setAgent(conversation.key, name);
+    await betweenTurns(call, () => store.conversations.setAgent(conversation.key, name));
     return words.switchedAgent(name);
   },
 };
@@ -24,11 +23,10 @@ export const mode: Command = { name: "mode", usage: "[ID]", ownerOnly: true, run
 export const model: Command = { name: "model", usage: "[ID]", run: (call) => choose("model", call) };
 
 async function choose(setting: Setting, call: Call): Promise<string> {
-  const { access, lanes, assignment, conversation, personId, words, args } = call;
+  const { access, assignment, personId, words, args } = call;
   const { settings } = assignment.agent;
   if (!access.mayUseAgent(personId, assignment.name)) throw new Refusal(words.agentForOwner(assignment.name));
   if (!settings) throw new Refusal(words.noChoices(assignment.name, `/${setting}`));
-  requireIdle(call);
   const work = async () => {
     const choices = await settings.choices(setting, call);
     if (choices.length === 0) return words.noChoices(assignment.name, `/${setting}`);
@@ -53,7 +51,7 @@ async function choose(setting: Setting, call: Call): Promise<string> {
     });
     return words.chose(choice.name);
   };
-  return lanes.hold(conversation.key, work());
+  return betweenTurns(call, work);
 }
 
 function marked(line: string, current: boolean, { words }: Call): string {

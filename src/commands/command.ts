@@ -4,6 +4,7 @@ import type { BuiltinAgent } from "../agents/builtin/agent.ts";
 import type { Assignment, Roster } from "../agents/roster.ts";
 import type { Address, Message } from "../chat.ts";
 import type { Clock } from "../clock.ts";
+import type { Config } from "../config/config.ts";
 import type { Outbox } from "../reply/outbox.ts";
 import type { Schedules } from "../schedules/schedules.ts";
 import type { Entry } from "../store/inbox.ts";
@@ -21,6 +22,8 @@ export type Command = {
   ownerOnly?: boolean;
   /** With a coding agent, the message goes to that agent instead. */
   builtinOnly?: boolean;
+  /** Its one argument is a turn's number. With other words after it, as in "/run the tests", it is for the agent. */
+  takesTurn?: boolean;
   /** Its button is on a card that only asks this one thing, so the result takes the card's place. */
   settlesCard?: boolean;
   /** May run again after a crash. What it throws is shown: a Refusal as it is, anything else as a failure. */
@@ -31,6 +34,7 @@ export type Command = {
 export type Said = string | { view: View; files?: ReplyFile[] } | undefined;
 
 export type CommandParts = {
+  config: Config;
   store: Store;
   access: Access;
   approvals: Approvals;
@@ -69,8 +73,13 @@ export function turnNamed({ store, access, conversation, personId, words, args }
   return entry;
 }
 
-export function requireIdle({ store, conversation, words }: Call): void {
-  if (store.inbox.count("running", conversation.key) > 0) throw new Refusal(words.busy);
+/** For work that changes where or how turns run: refused while earlier messages are unfinished, and later ones wait for it. */
+export function betweenTurns<T>(
+  { store, lanes, conversation, message, words }: Call,
+  work: () => Promise<T> | T,
+): Promise<T> {
+  if (store.inbox.unfinished(conversation.key, message?.sentAt).length > 0) throw new Refusal(words.busy);
+  return lanes.hold(conversation.key, (async () => work())());
 }
 
 export function requireBuiltin({ builtin, words }: Call): BuiltinAgent {

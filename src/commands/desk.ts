@@ -12,7 +12,7 @@ import type { Entry } from "../store/inbox.ts";
 import type { CommandDesk } from "../turns/intake.ts";
 import { wordsIn } from "../words/words.ts";
 import { COMMANDS } from "./all.ts";
-import { decisionIn } from "./approve.ts";
+import { answeredBy } from "./approve.ts";
 import { type Command, type CommandParts, Refusal, type Said } from "./command.ts";
 
 /** Lark shows an error for a click that is not answered in 3 s. */
@@ -27,7 +27,7 @@ export class Desk implements CommandDesk {
   constructor(private readonly parts: CommandParts & { log: Log }) {}
 
   recognises(message: Message, conversation: Conversation): boolean {
-    return message.attachments.length === 0 && this.parse(message.text, message.senderId, conversation) !== undefined;
+    return message.attachments.length === 0 && this.parseTyped(message, conversation) !== undefined;
   }
 
   answer(entry: Entry): Promise<void> {
@@ -46,7 +46,7 @@ export class Desk implements CommandDesk {
     try {
       const conversation = store.conversations.require(conversationKey);
       const address = addressOf(message, conversation.language);
-      const parsed = this.parse(message.text, message.senderId, conversation);
+      const parsed = this.parseTyped(message, conversation);
       const caller = { personId: message.senderId, conversation, address, message };
       const { said } = parsed ? await this.run(parsed, caller) : { said: wordsIn(conversation.language).expired };
       if (signal.aborted) return;
@@ -70,7 +70,7 @@ export class Desk implements CommandDesk {
     const conversation =
       store.conversations.get(conversationKey ?? chatId) ??
       store.conversations.touch({ chatId, chatType: "p2p" }, "en", clock.now());
-    const parsed = conversation.chatId === chatId ? this.parse(command, personId, conversation) : undefined;
+    const parsed = conversation.chatId === chatId ? this.parse(command, conversation) : undefined;
     if (!parsed) return undefined;
     const { language, key } = conversation;
     const address = { to: chatId, under: [], inThread: false, conversationKey: key, language };
@@ -82,29 +82,31 @@ export class Desk implements CommandDesk {
     answered.abort();
     if (!result) return { toast: wordsIn(language).working, ok: true };
     const text = typeof result.said === "string" ? result.said : wordsIn(language).done;
-    // A question's buttons may also stand on a turn's own card, which only its writer may change.
-    const settles = result.ok && parsed.command.settlesCard && (parsed.command.name !== "approve" || !conversationKey);
+    const settles = result.ok && parsed.command.settlesCard;
     return { toast: text, ok: result.ok, card: settles ? render("card", { text }, address).body : undefined };
   }
 
-  private parse(text: string, personId: string, conversation: Conversation): Parsed | undefined {
-    const { roster, approvals } = this.parts;
-    const bare = text
+  /** A message may be a command without a slash: a stop, or the answer to a question. */
+  private parseTyped(message: Message, conversation: Conversation): Parsed | undefined {
+    const { store, approvals } = this.parts;
+    const word = message.text
       .trim()
       .replace(/[.!。！]+$/, "")
       .toLowerCase();
-    if (bare === "停止" || (bare === "stop" && this.parts.lanes.turnIn(conversation.key)))
-      return this.parse("/stop", personId, conversation);
-    if (decisionIn(bare) && approvals.shownTo(personId, conversation).length > 0)
-      return this.parse(`/approve ${bare}`, personId, conversation);
+    const stops = word === "停止" || (word === "stop" && store.inbox.count("running", conversation.key) > 0);
+    const answers = answeredBy(word, message, approvals).length > 0;
+    return this.parse(stops ? "/stop" : answers ? `/approve ${word}` : message.text, conversation);
+  }
 
+  private parse(text: string, conversation: Conversation): Parsed | undefined {
     const [, typed, args = ""] =
       /^\s*[/／]\s*([A-Za-zＡ-Ｚａ-ｚ][\w\uff21-\uff5a-]*)(?:\s+([\s\S]*))?$/.exec(text) ?? [];
     const name = typed?.normalize("NFKC").toLowerCase();
     if (!name) return undefined;
-    const builtin = roster.assign(conversation).name === BUILTIN;
+    const builtin = this.parts.roster.assign(conversation).name === BUILTIN;
     const command = COMMANDS.find((known) => known.name === name);
-    if (command) return builtin || !command.builtinOnly ? { command, args: args.trim() } : undefined;
+    const meant = (builtin || !command?.builtinOnly) && (!command?.takesTurn || /^#?\d*$/.test(args.trim()));
+    if (command) return meant ? { command, args: args.trim() } : undefined;
     // A coding agent has commands of its own, and "/tmp is full" is no command.
     const isSlip = builtin && (!args || COMMANDS.some((known) => name.length > 3 && distance(known.name, name) === 1));
     return isSlip ? { command: { name, run: ({ words }) => words.unknownCommand(name) }, args } : undefined;

@@ -5,7 +5,9 @@ import { type Command, Refusal } from "./command.ts";
 export const get: Command = {
   name: "get",
   usage: "PATH",
-  async run({ assignment, words, args }) {
+  async run({ access, assignment, conversation, personId, words, args }) {
+    // A folder of the owner's is open only to those who could have its agent read it anyway.
+    if (conversation.folder && !access.mayUseAgent(personId, assignment.name)) throw new Refusal(words.ownerOnly);
     // Lark makes a link of a name such as notes.md.
     const path = args.replace(/\[([^\]]*)\]\([^)]*\)/g, "$1").replace(/^["'`“](.*)["'`”]$/, "$1");
     if (!path) throw new Refusal(words.usage("/get PATH"));

@@ -3,6 +3,7 @@ import { type Call, type Command, Refusal, turnNamed } from "./command.ts";
 
 export const run: Command = {
   name: "run",
+  takesTurn: true,
   settlesCard: true,
   run(call) {
     call.dispatch(held(call));
@@ -12,6 +13,7 @@ export const run: Command = {
 
 export const skip: Command = {
   name: "skip",
+  takesTurn: true,
   settlesCard: true,
   run(call) {
     call.store.inbox.setState(held(call).id, "done");

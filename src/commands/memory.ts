@@ -2,7 +2,7 @@
 import type { Button } from "../chat.ts";
 import { MINUTE } from "../clock.ts";
 import { compact as inShort } from "../reply/state.ts";
-import { bullets, type Call, type Command, Refusal, requireBuiltin, requireIdle } from "./command.ts";
+import { betweenTurns, bullets, type Call, type Command, Refusal, requireBuiltin } from "./command.ts";
 
 /** A confirmation that is found in the chat much later must not erase what has been learnt since. */
 const CONFIRMATION_LIFE = 10 * MINUTE;
@@ -40,8 +40,7 @@ export const forget: Command = {
     if (!byOwner && whose === "shared") throw new Refusal(words.ownerOnly);
     if (stamp) {
       if (!(Math.abs(clock.now() - Number.parseInt(stamp, 36)) < CONFIRMATION_LIFE)) throw new Refusal(words.expired);
-      requireIdle(call);
-      return call.lanes.hold(conversation.key, erase(what, call));
+      return betweenTurns(call, () => erase(what, call));
     }
     const button = (label: string, erased: string): Button => ({
       label,
@@ -75,9 +74,8 @@ export const compact: Command = {
   name: "compact",
   builtinOnly: true,
   async run(call) {
-    const { lanes, conversation, words, signal } = call;
-    requireIdle(call);
-    const sizes = await lanes.hold(conversation.key, requireBuiltin(call).compact(call, signal));
+    const { words, signal } = call;
+    const sizes = await betweenTurns(call, () => requireBuiltin(call).compact(call, signal));
     return sizes ? words.compactedTo(inShort(sizes[0]), inShort(sizes[1])) : words.nothingToCompact;
   },
 };

@@ -1,20 +1,24 @@
 /** The buttons of a turn that did not finish. Each turn can be taken up again once. */
 import type { Message } from "../chat.ts";
+import { replyKey } from "../turns/turn.ts";
 import { type Call, type Command, Refusal, turnNamed } from "./command.ts";
 
-export const retry: Command = { name: "retry", run: (call) => again(call, () => ({})) };
+export const retry: Command = { name: "retry", takesTurn: true, run: (call) => again(call, () => ({})) };
 
 export const continueTurn: Command = {
   name: "continue",
+  takesTurn: true,
   run: (call) => again(call, ({ text }) => ({ text: call.words.continuePrompt(text) })),
 };
 
 function again(call: Call, change: (message: Message) => Partial<Message>): string | undefined {
   const { store, lanes, clock, words, conversation } = call;
   const latest = String(store.replies.lastAnswer(conversation.key)?.turn);
-  const { id: turnId, message, state } = turnNamed({ ...call, args: call.args || latest });
-  const id = `again:${turnId}`;
-  if (state !== "done" || store.inbox.byMessageId(id)) throw new Refusal(words.expired);
+  const entry = turnNamed({ ...call, args: call.args || latest });
+  const { message } = entry;
+  const id = `again:${entry.id}`;
+  const unfinished = store.replies.get(replyKey(entry))?.view?.statement;
+  if (!unfinished || store.inbox.byMessageId(id)) throw new Refusal(words.expired);
   const repeated = {
     ...message,
     ...change(message),

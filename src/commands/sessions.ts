@@ -1,13 +1,16 @@
 import { localTime } from "../schedules/time.ts";
-import { bullets, type Call, type Command, Refusal, requireIdle } from "./command.ts";
+import { betweenTurns, bullets, type Call, type Command, Refusal } from "./command.ts";
 
 const LISTED = 15;
 
-/** A turn that is running finishes in the session that it started in. */
+/** What was asked before it is still answered in the old session. */
 export const newSession: Command = {
   name: "new",
-  run({ store, assignment, words }) {
-    store.sessions.start(assignment.sessionOwner);
+  run({ store, assignment, conversation, session, message, words }) {
+    store.transaction(() => {
+      for (const { id } of store.inbox.unfinished(conversation.key, message?.sentAt)) store.inbox.pin(id, session.id);
+      store.sessions.start(assignment.sessionOwner);
+    });
     return words.newSession;
   },
 };
@@ -17,7 +20,7 @@ export const sessions: Command = { name: "sessions", run: list };
 export const resume: Command = {
   name: "resume",
   usage: "NUMBER",
-  run(call) {
+  async run(call) {
     const { store, assignment, words, args } = call;
     if (!args) return list(call);
     const session = store.sessions.get(Number(args.replace(/^#/, "")) || 0);
@@ -30,8 +33,7 @@ export const resume: Command = {
     ) {
       throw new Refusal(words.noSuchSession(args));
     }
-    requireIdle(call);
-    store.sessions.choose(session);
+    await betweenTurns(call, () => store.sessions.choose(session));
     return words.resumedSession(session.title);
   },
 };

@@ -12,11 +12,7 @@ export const stop: Command = {
     }
 
     // A /stop that is found late must not hit what was asked after it.
-    const before = (state: "running" | "waiting" | "gathering") =>
-      store.inbox
-        .inState(state, conversation.key)
-        .filter((entry) => !message || entry.message.sentAt <= message.sentAt);
-    const [current, ...queued] = [...before("running"), ...before("waiting"), ...before("gathering")];
+    const [current, ...queued] = store.inbox.unfinished(conversation.key, message?.sentAt);
     if (!current) return words.nothingRunning;
     const dropped = /^(all|全部)$/i.test(args)
       ? queued.filter((entry) => access.mayControl(personId, entry.message))

@@ -2,7 +2,7 @@
  * Finds in Lark's history what no event told us: after each connect, and for a while after a conversation was
  * active. What it finds goes through the same inbox as an event, so finding a message twice does no harm.
  */
-import type { Message } from "../chat.ts";
+import { conversationKeyOf, type Message } from "../chat.ts";
 import { backoff, type Clock, DAY, HOUR, MINUTE, pause } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
@@ -21,8 +21,6 @@ const HORIZON = 14 * DAY;
 /** A message can show in history a moment after a later one does, so each read overlaps the last. */
 const OVERLAP = MINUTE;
 
-const ATTEMPTS = 6;
-
 type Parts = {
   api: LarkApi;
   identity: Identity;
@@ -31,10 +29,13 @@ type Parts = {
   log: Log;
   signal: AbortSignal;
   receive(message: Message): void;
+  recalled(messageId: string): void;
 };
 
 export class CatchUp {
   private readonly sweeps = new Map<string, () => void>();
+  private readonly readers = new Map<string, symbol>();
+  private readAllAt = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly parts: Parts) {
     parts.signal.addEventListener("abort", () => {
@@ -42,13 +43,19 @@ export class CatchUp {
     });
   }
 
-  /** Reads every chat that we know, and every thread that was active within the horizon. The promises never reject. */
-  readAll(): { key: string; done: Promise<void> }[] {
+  /**
+   * Reads every chat that we know, and every thread that was active within the horizon. So that a flapping socket
+   * does not drain the quota, those that were quiet for a day are read once an hour at most. The promises never reject.
+   */
+  readAll(): { conversationKey: string; done: Promise<void> }[] {
     const { conversations, clock } = this.parts;
+    const now = clock.now();
+    const thorough = now - this.readAllAt >= HOUR;
+    if (thorough) this.readAllAt = now;
     return conversations
       .all()
-      .filter((conversation) => !conversation.threadId || clock.now() - conversation.activeAt < HORIZON)
-      .map(({ key }) => ({ key, done: this.readPatiently(key) }));
+      .filter(({ threadId, activeAt }) => now - activeAt < DAY || (thorough && (!threadId || now - activeAt < HORIZON)))
+      .map((known) => ({ conversationKey: conversationKeyOf(known), done: this.readPatiently(known.key) }));
   }
 
   /** Starts this conversation's sweeps afresh. */
@@ -73,11 +80,12 @@ export class CatchUp {
     let next: string | undefined;
     do {
       const page = await api.listMessages(conversation, next, signal);
+      signal.throwIfAborted();
+      for (const { deleted, message_id } of page.items) if (deleted) this.parts.recalled(message_id);
       items.push(...page.items.filter((item) => item.create_time >= since));
       next = page.items.some((item) => item.create_time < since) ? undefined : page.next;
     } while (next);
 
-    signal.throwIfAborted();
     this.handOn(items, conversation);
     conversations.markRead(key, (items[0]?.create_time ?? 0) - OVERLAP);
   }
@@ -91,18 +99,24 @@ export class CatchUp {
     }
   }
 
+  /** Tries until it has read, or until a later read of the same history takes over. */
   private async readPatiently(key: string): Promise<void> {
     const { clock, log, signal } = this.parts;
-    for (let attempt = 1; !signal.aborted; attempt++) {
+    const mine = Symbol();
+    this.readers.set(key, mine);
+    for (let failures = 0; !signal.aborted && this.readers.get(key) === mine; failures++) {
       try {
-        return await this.read(key);
+        await this.read(key);
+        break;
       } catch (error) {
         const problem = problemOf(error);
-        if (signal.aborted || problem === "scope") return; // A missing scope has been logged once already.
-        if (problem !== "passing" || attempt === ATTEMPTS)
-          return log.warn(`Could not read the history of ${key}: ${messageOf(error)}`);
-        await pause(clock, backoff(attempt - 1, MINUTE), signal);
+        if (signal.aborted || problem === "scope") break; // A missing scope has been logged once already.
+        if (problem !== "passing" || failures === 3)
+          log.warn(`Could not read the history of ${key}: ${messageOf(error)}`);
+        if (problem !== "passing") break;
+        await pause(clock, backoff(failures, HOUR), signal);
       }
     }
+    if (this.readers.get(key) === mine) this.readers.delete(key);
   }
 }

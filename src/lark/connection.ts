@@ -16,7 +16,7 @@ export type Hearer = {
   message(message: Message): void;
   click(click: Click): Promise<ClickAnswer | undefined>;
   recalled(messageId: string): void;
-  joined(chatId: string, addedBy: string | undefined): void;
+  joined(chatId: string): void;
 };
 
 export type ConnectionStatus = { state: "connecting" | "connected" | "reconnecting"; since: number; problem?: string };
@@ -69,7 +69,7 @@ export class Connection {
     } catch (error) {
       if (error instanceof ZodError) return this.log.warn(`Ignored a ${type} event of an unknown shape.`);
       this.log.error(
-        `Could not store a ${type} event, so it was not acknowledged and Lark will send it again: ${messageOf(error)}`,
+        `Could not store a ${type} event, so it was not acknowledged; it will come again, or be found in history: ${messageOf(error)}`,
       );
       throw error;
     }
@@ -83,10 +83,8 @@ export class Connection {
       }
       case "im.message.recalled_v1":
         return hearer.recalled(recalledEvent.parse(body).message_id);
-      case "im.chat.member.bot.added_v1": {
-        const event = joinedEvent.parse(body);
-        return hearer.joined(event.chat_id, event.operator_id?.open_id);
-      }
+      case "im.chat.member.bot.added_v1":
+        return hearer.joined(joinedEvent.parse(body).chat_id);
       case "card.action.trigger": {
         const click = clickFromEvent(body);
         const answer = click && (await hearer.click(click));

@@ -34,11 +34,7 @@ export class Meter {
     }
   }
 
-  /** Whether Lark's last word was that the month's quota is spent. */
-  get quotaSpent(): boolean {
-    return this.quotaRefusedAt !== undefined;
-  }
-
+  /** Whether Lark's latest answer was that the month's quota is spent. */
   noteQuota(spent: boolean): void {
     this.quotaRefusedAt = spent ? this.clock.now() : undefined;
   }

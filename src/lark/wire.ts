@@ -55,7 +55,7 @@ const clickEvent = z.object({
 });
 
 export const recalledEvent = z.object({ message_id: z.string() });
-export const joinedEvent = z.object({ chat_id: z.string(), operator_id: person.nullish() });
+export const joinedEvent = z.object({ chat_id: z.string() });
 
 /** Nothing, if no person sent it or it was recalled. Throws if it has not the shape of a message. */
 export function messageFromEvent(body: unknown, botId: string): Message | undefined {

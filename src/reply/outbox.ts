@@ -9,6 +9,7 @@ import { problemOf } from "../lark/errors.ts";
 import type { Secrets } from "../secrets.ts";
 import type { ReplyFile, StoredReply, View } from "../store/replies.ts";
 import type { Store } from "../store/store.ts";
+import { wordsIn } from "../words/words.ts";
 import { Bubble, type ReplyParts } from "./bubble.ts";
 import { Delivery, NO_PROGRESS } from "./delivery.ts";
 import { Writer } from "./writer.ts";
@@ -19,17 +20,20 @@ const ATTEMPTS = 16;
 /** How long an answer waits for the one before it in its conversation. */
 const PATIENCE = 30 * SECOND;
 
+const REVIVAL_INTERVAL = 10 * MINUTE;
+
 export type Post = { key: string; address: Address; view: View; files?: readonly ReplyFile[]; turn?: number };
 
 export class Outbox {
   private readonly writers = new Map<string, { writer: Writer; to: string }>();
   private readonly deliveries = new Map<string, { done: Promise<void>; order?: string }>();
+  private reviveAfter = 0;
   private readonly closing = new AbortController();
 
   constructor(private readonly parts: ReplyParts & { secrets: Secrets; transaction: Store["transaction"] }) {}
 
-  /** The writer of a turn's live reply, the same one each time. `post` with the same key ends it. */
-  writer(key: string, address: Address, turn: number): Writer {
+  /** The writer of a live reply, the same one each time. `post` with the same key ends it. */
+  writer(key: string, address: Address, turn?: number): Writer {
     const known = this.writers.get(key);
     if (known) return known.writer;
     const previous = [...this.writers.values()].findLast(({ to }) => to === address.conversationKey);
@@ -43,7 +47,12 @@ export class Outbox {
     const { replies, secrets, transaction } = this.parts;
     transaction(() => {
       const reply = replies.ensure(key, address, turn);
-      if (reply.state === "live") replies.setContent(reply.id, secrets.redact(view), files);
+      if (reply.state === "live")
+        replies.setContent(
+          reply.id,
+          secrets.redact(view),
+          files.map((file) => ({ ...file, data: secrets.redactBytes(file.data) })),
+        );
     });
     queueMicrotask(() => this.start(replies.get(key)));
   }
@@ -66,7 +75,25 @@ export class Outbox {
 
   /** Takes up the deliveries that the last run left. */
   resume(): void {
-    for (const reply of this.parts.replies.inState("pending")) this.start(reply);
+    const { replies } = this.parts;
+    for (const reply of replies.inState("pending")) this.start(reply);
+    // A live reply without a turn is a question, and whatever asked it is gone.
+    for (const { key, address, turn } of replies.inState("live")) {
+      if (turn === undefined) this.post({ key, address, view: { text: wordsIn(address.language).lapsed } });
+    }
+    this.revive();
+  }
+
+  /** Gives one more try to each reply that was given up on with its card still open. Writing a card twice does no harm. */
+  private revive(): void {
+    const { replies, clock } = this.parts;
+    if (clock.now() < this.reviveAfter) return;
+    this.reviveAfter = clock.now() + REVIVAL_INTERVAL;
+    for (const reply of replies.inState("undelivered")) {
+      if (!reply.bubble?.messageId || (reply.progress?.sent && !reply.progress.bubbleLeft)) continue;
+      replies.setState(reply.id, "pending");
+      this.start({ ...reply, state: "pending" });
+    }
   }
 
   /** Resolves when nothing is being delivered. */
@@ -115,7 +142,8 @@ export class Outbox {
     for (let attempts = delivery.progress.attempts + 1; ; attempts++) {
       try {
         await delivery.attempt();
-        return replies.setState(reply.id, "delivered");
+        replies.setState(reply.id, "delivered");
+        return this.revive(); // Lark is taking calls.
       } catch (error) {
         if (problemOf(error) !== "passing" || attempts >= ATTEMPTS) {
           const problem =
@@ -125,6 +153,7 @@ export class Outbox {
           log.error(
             `A reply to ${reply.address.to} could not be delivered: ${problem}. It is stored; /last in that chat sends it again.`,
           );
+          this.reviveAfter = clock.now() + REVIVAL_INTERVAL;
           return replies.setState(reply.id, "undelivered", problem);
         }
         delivery.save({ attempts });

@@ -104,7 +104,7 @@ export class Schedules {
         id: `schedule:${id}:${dueAt}`,
         text,
         sentAt: now,
-        scheduled: { reminder: kind === "reminder", note },
+        scheduled: { job: id, reminder: kind === "reminder", note },
       });
     });
   }

@@ -4,11 +4,11 @@ import type { Database } from "./database.ts";
 export class Cleanup {
   constructor(private readonly db: Database) {}
 
-  /** Forgets finished messages and delivered replies from before `time`. History, and what is unfinished, stay. */
+  /** Forgets finished messages and replies from before `time`. History, and what is unfinished, stay. */
   pruneBefore(time: number): void {
     this.db.transaction(() => {
       this.db.run("DELETE FROM inbox WHERE state IN ('done', 'held') AND received_at < ?", time);
-      this.db.run("DELETE FROM replies WHERE state = 'delivered' AND created_at < ?", time);
+      this.db.run("DELETE FROM replies WHERE state IN ('delivered', 'undelivered') AND created_at < ?", time);
       this.db.run("DELETE FROM facts WHERE key LIKE 'refused:%' AND CAST(value AS INTEGER) < ?", time);
     });
   }

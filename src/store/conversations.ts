@@ -1,4 +1,4 @@
-import { type ChatType, type Conversation, conversationKeyOf, type Language } from "../chat.ts";
+import { type ChatType, type Conversation, conversationKeyOf, historyKeyOf, type Language } from "../chat.ts";
 import type { Database } from "./database.ts";
 
 type Row = {
@@ -22,26 +22,31 @@ export type KnownConversation = Conversation & {
 export class Conversations {
   constructor(private readonly db: Database) {}
 
-  /** Notes activity at `at`. A new conversation begins there: what was said in it before is left alone. */
+  /**
+   * Notes activity at `at`. A new conversation begins there: what was said in it before is left alone. A thread and
+   * its chat both get a row, even if only one is a conversation, because Lark lists their histories apart.
+   */
   touch(
     where: Pick<Conversation, "chatId" | "chatType" | "threadId">,
     language: Language,
     at: number,
   ): KnownConversation {
-    const key = conversationKeyOf(where);
-    this.db.run(
-      `INSERT INTO conversations (key, chat_id, chat_type, thread_id, language, active_at, read_up_to)
-       VALUES (?, ?, ?, ?, ?, ?, ?)
-       ON CONFLICT DO UPDATE SET language = excluded.language, active_at = max(active_at, excluded.active_at)`,
-      key,
-      where.chatId,
-      where.chatType,
-      key === where.chatId ? null : (where.threadId ?? null),
-      language,
-      at,
-      at,
-    );
-    return this.require(key);
+    const { chatId, chatType } = where;
+    for (const threadId of new Set([undefined, where.threadId])) {
+      this.db.run(
+        `INSERT INTO conversations (key, chat_id, chat_type, thread_id, language, active_at, read_up_to)
+         VALUES (?, ?, ?, ?, ?, ?, ?)
+         ON CONFLICT DO UPDATE SET language = excluded.language, active_at = max(active_at, excluded.active_at)`,
+        historyKeyOf({ chatId, threadId }),
+        chatId,
+        chatType,
+        threadId ?? null,
+        language,
+        at,
+        at,
+      );
+    }
+    return this.require(conversationKeyOf(where));
   }
 
   get(key: string): KnownConversation | undefined {

@@ -19,6 +19,8 @@ export type Entry = {
   /** How many times its turn was started. More than once means that the daemon died under it. */
   starts: number;
   sessionId?: number;
+  /** Stored at once, so that a crash cannot undo a stop. */
+  stopped?: "stopped" | "recalled";
 };
 
 type Row = {
@@ -28,6 +30,7 @@ type Row = {
   state: EntryState;
   starts: number;
   session: number | null;
+  stopped: Entry["stopped"] | null;
 };
 
 export class Inbox {
@@ -69,6 +72,14 @@ export class Inbox {
       : this.select("state = ? AND conversation = ? ORDER BY position, id", state, conversationKey);
   }
 
+  /** What runs or is yet to run in a conversation, in that order, leaving out what was sent after `sentBy`. */
+  unfinished(conversationKey: string, sentBy = Number.POSITIVE_INFINITY): Entry[] {
+    const states = ["running", "waiting", "gathering"] as const;
+    return states
+      .flatMap((state) => this.inState(state, conversationKey))
+      .filter(({ message }) => message.sentAt <= sentBy);
+  }
+
   steering(turnId: number): Entry[] {
     return this.select("state = 'waiting' AND steers = ? ORDER BY id", turnId);
   }
@@ -102,6 +113,15 @@ export class Inbox {
     this.db.run("UPDATE inbox SET state = ? WHERE id = ?", state, id);
   }
 
+  markStopped(id: number, reason: NonNullable<Entry["stopped"]>): void {
+    this.db.run("UPDATE inbox SET stopped = ? WHERE id = ?", reason, id);
+  }
+
+  /** Its turn will run in this session, unless it has one already. */
+  pin(id: number, sessionId: number): void {
+    this.db.run("UPDATE inbox SET session = coalesce(session, ?) WHERE id = ?", sessionId, id);
+  }
+
   start(id: number, sessionId: number): void {
     this.db.run("UPDATE inbox SET state = 'running', starts = starts + 1, session = ? WHERE id = ?", sessionId, id);
   }
@@ -114,6 +134,7 @@ export class Inbox {
       state: row.state,
       starts: row.starts,
       sessionId: row.session ?? undefined,
+      stopped: row.stopped ?? undefined,
     }));
   }
 }

@@ -27,7 +27,8 @@ export const MIGRATIONS: readonly string[] = [
     received_at INTEGER NOT NULL,
     starts INTEGER NOT NULL DEFAULT 0,
     session INTEGER,
-    steers INTEGER
+    steers INTEGER,
+    stopped TEXT
   ) STRICT;
   CREATE INDEX inbox_by_state ON inbox (state, position);
   CREATE INDEX inbox_by_sender ON inbox (sender, position);

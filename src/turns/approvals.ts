@@ -1,12 +1,21 @@
 /** The questions that running turns have put to a person. The first answer from someone who may give it counts. */
 import { randomBytes } from "node:crypto";
 import type { Decision, Question } from "../agents/agent.ts";
-import type { Conversation } from "../chat.ts";
-import type { Clock } from "../clock.ts";
+import { conversationKeyOf, type Message } from "../chat.ts";
+import { type Clock, SECOND } from "../clock.ts";
 import type { Entry } from "../store/inbox.ts";
 import type { Access } from "./access.ts";
 
-type Open = { id: string; entry: Entry; question: Question; settle(decision: Decision | "unanswered"): void };
+/** Lark's clock and ours may differ by this much. */
+const SKEW = 3 * SECOND;
+
+type Open = {
+  id: string;
+  openedAt: number;
+  entry: Entry;
+  question: Question;
+  settle(decision: Decision | "unanswered"): void;
+};
 
 export class Approvals {
   private readonly questions = new Map<string, Open>();
@@ -34,7 +43,7 @@ export class Approvals {
       };
       const cancel = this.clock.after(this.timeoutMs, () => settle("unanswered"));
       signal.addEventListener("abort", deny);
-      this.questions.set(id, { id, entry, question, settle });
+      this.questions.set(id, { id, openedAt: this.clock.now(), entry, question, settle });
     });
     return { id, decided };
   }
@@ -47,14 +56,18 @@ export class Approvals {
     return "taken";
   }
 
-  /** The questions that a bare "allow" from this person could mean: those they may answer and were shown here. */
-  shownTo(personId: string, conversation: Conversation): string[] {
-    const inOwnersChat = conversation.chatType === "p2p" && this.access.isOwner(personId);
+  /**
+   * The questions that a message which names none could be answering: those that were shown in its chat before it
+   * was sent, and that its sender may answer. A `vague` "yes" is never taken for a question from another chat.
+   */
+  answerableBy(message: Message, vague: boolean): string[] {
+    const { senderId } = message;
+    const inOwnersChat = message.chatType === "p2p" && this.access.isOwner(senderId) && !vague;
     const shown = ({ entry, question }: Open) =>
-      entry.conversationKey === conversation.key ||
-      (inOwnersChat && !question.askerMayAnswer && entry.message.senderId !== personId);
+      entry.conversationKey === conversationKeyOf(message) ||
+      (inOwnersChat && !question.askerMayAnswer && entry.message.senderId !== senderId);
     return [...this.questions.values()]
-      .filter((open) => shown(open) && this.mayAnswer(personId, open))
+      .filter((open) => shown(open) && open.openedAt <= message.sentAt + SKEW && this.mayAnswer(senderId, open))
       .map(({ id }) => id);
   }
 

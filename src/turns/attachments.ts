@@ -31,7 +31,9 @@ export async function saveAttachment(
   try {
     // A workspace may be someone's repository.
     await files.write(`${folder}/.gitignore`, Buffer.from("*\n"));
-    await files.write(path, Readable.from(whole()));
+    // On a retry it is there already, and the agent may have changed it.
+    const present = (await files.list(folder, 1)).some((entry) => `${folder}/${entry.path}` === path);
+    if (!present) await files.write(path, Readable.from(whole()));
   } finally {
     body.destroy();
   }

@@ -2,8 +2,8 @@
  * Where every message comes in, whether from an event, from history or from a schedule. It is stored with a verdict
  * in one transaction, before Lark is told that we have it. A message id that is known already is left alone.
  */
-import { addressOf, type Conversation, conversationKeyOf, type Language, type Message } from "../chat.ts";
-import { type Clock, HOUR, MINUTE } from "../clock.ts";
+import { addressOf, type Conversation, conversationKeyOf, historyKeyOf, type Language, type Message } from "../chat.ts";
+import { type Clock, HOUR, MINUTE, SECOND } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import { isReadable } from "../lark/content.ts";
 import type { Log } from "../log.ts";
@@ -36,19 +36,24 @@ type Parts = {
   log: Log;
 };
 
+const OVERHEARD_FOR = 30 * SECOND;
+
 export class Intake {
   /** Called when someone who is let in has written. */
-  onActivity?: (conversationKey: string) => void;
+  onActivity?: (historyKey: string) => void;
+
+  private overheard: Message[] = [];
 
   constructor(private readonly parts: Parts) {}
 
   /** Throws if the message could not be stored. */
   receive(message: Message): void {
     const { store, lanes, commands } = this.parts;
-    if (!message.addressed || store.inbox.byMessageId(message.id)) return;
+    if (store.inbox.byMessageId(message.id)) return;
+    if (!message.addressed) return void this.overhear(message);
     const entry = store.durably(() => this.admit(message));
     if (!entry) return;
-    this.onActivity?.(entry.conversationKey);
+    this.onActivity?.(historyKeyOf(message));
     if (entry.state === "command") void commands.answer(entry);
     else lanes.admit(entry);
   }
@@ -65,6 +70,12 @@ export class Intake {
         notes: message.scheduled.note ? [message.scheduled.note] : [],
       };
       outbox.post({ key: message.id, address: addressOf(message, language), view });
+    } else if (
+      store.inbox
+        .inState("waiting", conversationKeyOf(message))
+        .some(({ message: other }) => other.scheduled?.job === message.scheduled?.job)
+    ) {
+      log.info("Skipped a scheduled task whose last run is still waiting.");
     } else {
       const { id } = store.inbox.add(message, "waiting");
       queueMicrotask(() => lanes.admit(store.inbox.get(id)));
@@ -72,8 +83,10 @@ export class Intake {
   }
 
   recalled(messageId: string): void {
-    const entry = this.parts.store.inbox.byMessageId(messageId);
-    if (entry) void this.parts.lanes.stop(entry, "recalled");
+    const { store, lanes } = this.parts;
+    this.overheard = this.overheard.filter(({ id }) => id !== messageId);
+    const entry = store.inbox.byMessageId(`steer:${messageId}`) ?? store.inbox.byMessageId(messageId);
+    if (entry && !entry.stopped) void lanes.stop(entry, "recalled");
   }
 
   /** The bot was added to a group. */
@@ -90,6 +103,26 @@ export class Intake {
       address,
       view: { text: wordsIn(language).introduction },
     });
+  }
+
+  /** In a group, a file or a forward cannot mention the bot. It is kept in mind for a moment, in case its sender does. */
+  private overhear(message: Message): void {
+    if (!awaitsWords(message) || !this.parts.access.isLetIn(message.senderId, message.chatId)) return;
+    this.overheard = [...this.overheard.filter(({ id }) => id !== message.id).slice(-100), message];
+  }
+
+  /** Takes the files and forwards that this message's sender sent just before it. */
+  private gather(message: Message): Message[] {
+    const { inbox } = this.parts.store;
+    const key = conversationKeyOf(message);
+    const isOwn = (other: Message) => other.senderId === message.senderId && conversationKeyOf(other) === key;
+    for (const other of this.overheard.filter(isOwn)) {
+      const gap = message.sentAt - other.sentAt;
+      if (gap >= 0 && gap < OVERHEARD_FOR && !inbox.byMessageId(other.id)) inbox.add(other, "gathering");
+    }
+    const gathered = inbox.inState("gathering", key).filter((entry) => isOwn(entry.message));
+    for (const { id } of gathered) inbox.setState(id, "done");
+    return gathered.flatMap(({ message: { earlier = [], ...last } }) => [...earlier, last]);
   }
 
   /** Returns the entry, if there is more to do for it. */
@@ -115,11 +148,7 @@ export class Intake {
     const objection = this.objection(message, words);
     if (objection) return turnDown(store.inbox.add(message, "done"), { text: objection });
 
-    const gathered = store.inbox
-      .inState("gathering", conversation.key)
-      .filter((entry) => entry.message.senderId === message.senderId);
-    for (const { id } of gathered) store.inbox.setState(id, "done");
-    const earlier = gathered.flatMap(({ message: { earlier = [], ...last } }) => [...earlier, last]);
+    const earlier = this.gather(message);
     return store.inbox.add(
       { ...message, ...(earlier.length > 0 && { earlier }) },
       awaitsWords(message) ? "gathering" : "waiting",

@@ -8,7 +8,6 @@ import { messageOf } from "../errors.ts";
 import { waitingView } from "../reply/state.ts";
 import type { Entry } from "../store/inbox.ts";
 import { wordsIn } from "../words/words.ts";
-import type { StopReason } from "./endings.ts";
 import { replyKey, Turn, type TurnParts } from "./turn.ts";
 
 /** How long a file or a forward waits for the words that go with it. */
@@ -67,13 +66,13 @@ export class Lanes {
   }
 
   /** Stops the entry's turn, or drops it if it has not started. Resolves once it has ended. */
-  stop(entry: Entry, reason: StopReason): Promise<void> {
+  stop(entry: Entry, reason: "stopped" | "recalled"): Promise<void> {
     const { store, outbox } = this.parts;
     const lane = this.running.get(entry.conversationKey);
-    if (lane?.turn.entry.id === entry.id) {
-      lane.turn.stop(reason);
-      return lane.ended;
-    }
+    const running = lane?.turn.entry.id === entry.id ? lane : undefined;
+    running?.turn.stop(reason);
+    store.inbox.markStopped(entry.id, reason);
+    if (running) return running.ended;
     if (entry.state !== "done" && entry.state !== "command") {
       const { language } = store.conversations.require(entry.conversationKey);
       const words = wordsIn(language);
@@ -116,6 +115,15 @@ export class Lanes {
   }
 
   private fill(): void {
+    try {
+      this.startTurns();
+    } catch (error) {
+      this.parts.log.error(`Could not start a turn; trying again: ${messageOf(error)}`);
+      void pause(this.parts.clock, 5 * SECOND, this.closing.signal).then(() => this.fill());
+    }
+  }
+
+  private startTurns(): void {
     const { store, config } = this.parts;
     while (this.started && !this.closing.signal.aborted && this.running.size < config.limits.turns) {
       const entry = store.inbox.next([...this.running.keys(), ...this.holds.keys()]);

@@ -3,26 +3,18 @@
  * ends, the entry is closed and the final reply stored in one transaction. From there on, it is the outbox's.
  */
 import { randomUUID } from "node:crypto";
-import { type AgentEvent, AgentFailure, type Decision, type Question, type Task } from "../agents/agent.ts";
+import { type AgentEvent, AgentFailure, type Task } from "../agents/agent.ts";
 import type { Assignment, Roster } from "../agents/roster.ts";
-import { type Address, addressOf, type Conversation, directAddress, type Message } from "../chat.ts";
+import { type Address, addressOf, type Conversation, type Message } from "../chat.ts";
 import { type Clock, Countdown, pause, SECOND } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import { messageOf } from "../errors.ts";
 import type { Meter } from "../lark/meter.ts";
 import type { Log } from "../log.ts";
 import type { Outbox } from "../reply/outbox.ts";
-import {
-  advance,
-  duration,
-  EMPTY,
-  type Ending,
-  finalView,
-  questionView,
-  stopButton,
-  workingView,
-} from "../reply/state.ts";
+import { advance, duration, EMPTY, type Ending, finalView, stopButton, workingView } from "../reply/state.ts";
 import type { Writer } from "../reply/writer.ts";
+import type { Secrets } from "../secrets.ts";
 import type { Entry } from "../store/inbox.ts";
 import type { ReplyFile, View } from "../store/replies.ts";
 import type { Session } from "../store/sessions.ts";
@@ -31,6 +23,7 @@ import { oneLine } from "../text.ts";
 import { type Words, wordsIn } from "../words/words.ts";
 import type { Access } from "./access.ts";
 import type { Approvals } from "./approvals.ts";
+import { Asker } from "./asker.ts";
 import { failureEnding, resumable, type StopReason, stopEnding } from "./endings.ts";
 import type { Reader } from "./reader.ts";
 import { filesOfAnswer, readForChat } from "./results.ts";
@@ -44,6 +37,7 @@ export type TurnParts = {
   reader: Reader;
   outbox: Outbox;
   meter: Meter;
+  secrets: Secrets;
   clock: Clock;
   log: Log;
 };
@@ -67,7 +61,6 @@ export class Turn {
   private stopReason?: StopReason;
   private writer?: Writer;
   private state = EMPTY;
-  private questions: Promise<unknown> = Promise.resolve();
   private question?: Omit<View, "text">;
 
   constructor(
@@ -87,9 +80,7 @@ export class Turn {
   /** Never rejects. */
   async run(): Promise<void> {
     const { entry, words } = this;
-    this.log.info(
-      `${entry.message.senderId} in ${entry.conversationKey}: ${oneLine(entry.message.text || `[${entry.message.type}]`, 120)}`,
-    );
+    this.log.info(`${entry.message.senderId} in ${entry.conversationKey}: ${this.title(120)}`);
     this.timeLimit.run();
     const ending = await this.work().catch((error): Ending => {
       const limit = { seconds: this.parts.config.agent.turn_timeout, toolCalls: this.state.toolCalls };
@@ -125,7 +116,7 @@ export class Turn {
     // An agent that keeps no steps with us must be known to have started, or a power cut could start it twice.
     (assignment.agent.stepwise ? store.transaction : store.durably)(() => {
       store.inbox.start(entry.id, session.id);
-      store.sessions.use(session.id, oneLine(entry.message.text || `[${entry.message.type}]`, 60));
+      store.sessions.use(session.id, this.title(60));
       this.writer = outbox.writer(replyKey(entry), this.address, entry.id);
     });
     if (this.writer && !entry.message.originId) this.writer.onGone = () => this.stop("recalled");
@@ -135,7 +126,11 @@ export class Turn {
 
     const { signal } = this.stopping;
     const note = (text: string) => this.emit({ type: "note", text });
-    const prompt = await reader.read(entry.message, { ...assignment, fresh: !session.title, words, signal, note });
+    const earlier = entry.message.earlier?.filter(({ id }) => !store.inbox.byMessageId(id)?.stopped);
+    const prompt = await reader.read(
+      { ...entry.message, earlier },
+      { ...assignment, fresh: !session.title, words, signal, note },
+    );
     const answer = await assignment.agent.run(this.task(session, prompt));
     const files = await filesOfAnswer(answer, assignment.files, words, note);
     return answer.text.trim() || files.length > 0 ? { answer: answer.text, files } : { answer: words.noAnswer };
@@ -146,6 +141,7 @@ export class Turn {
     const { access } = this.parts;
     const { entry, assignment, words } = this;
     const { senderId, chatId } = entry.message;
+    if (entry.stopped) return { statement: `⏹ ${words[entry.stopped]}` };
     if (!access.isLetIn(senderId, chatId)) return { statement: words.accessLost };
     if (!access.mayUseAgent(senderId, assignment.name)) return { statement: words.agentForOwner(assignment.name) };
     if (entry.starts >= MAX_STARTS)
@@ -156,6 +152,7 @@ export class Turn {
   private task(session: Session, prompt: Task["prompt"]): Task {
     const { store, access, outbox } = this.parts;
     const { entry, conversation, address, words, log } = this;
+    const asker = this.asker();
     return {
       turnId: entry.id,
       conversation,
@@ -168,12 +165,7 @@ export class Turn {
       signal: this.stopping.signal,
       emit: (event) => this.emit(event),
       saveToken: (token) => store.sessions.setToken(session.id, token),
-      ask: (question) => {
-        // The card has room for one question at a time.
-        const decision = this.questions.then(() => this.ask(question));
-        this.questions = decision.catch(() => {});
-        return decision;
-      },
+      ask: (question) => asker.ask(this.parts.secrets.redact(question)),
       takeSteering: (keep) => this.takeSteering(keep),
       sendFile: async (path) => {
         const file = await readForChat(this.assignment.files, path, words).catch((error) => {
@@ -185,7 +177,10 @@ export class Turn {
     };
   }
 
-  private emit(event: AgentEvent): void {
+  private emit(raw: AgentEvent): void {
+    // Before anything is shortened, which could leave most of a secret that no longer matches.
+    const event =
+      raw.type === "text" ? { ...raw, text: this.parts.secrets.redactDraft(raw.text) } : this.parts.secrets.redact(raw);
     if (event.type === "tool_started") this.log.info(`→ ${oneLine(event.title, 160)}`);
     if (event.type === "tool_changed" && event.state === "failed") this.log.info("  ✗ failed");
     if (event.type === "note") this.log.info(event.text);
@@ -217,38 +212,28 @@ export class Turn {
     }
   }
 
-  private async ask(question: Question): Promise<Decision> {
-    const { access, approvals, outbox } = this.parts;
-    const { entry, words, address } = this;
-    if (this.stopping.signal.aborted) return "deny";
-    const { id, decided } = approvals.open(entry, question, this.stopping.signal);
-    const view = questionView(question, id, words);
-    const notice = { key: `question:${id}`, address, view: { text: "", ...view } };
-    const askerCannot = !question.askerMayAnswer && !access.isOwner(entry.message.senderId);
+  private title(max: number): string {
+    const { text, type } = this.entry.message;
+    return oneLine(this.parts.secrets.redact(text) || `[${type}]`, max);
+  }
 
-    this.log.info(`Waiting for approval: ${question.title}`);
-    // In someone else's direct chat, the owner cannot see this card.
-    this.question =
-      askerCannot && this.conversation.chatType === "p2p" ? { footer: `🔐 ${words.awaitingOwner}` } : view;
-    if (askerCannot && access.owner) {
-      const asker = words.askedBy(entry.message.senderId);
-      outbox.post({
-        ...notice,
-        address: directAddress(access.owner, address.language),
-        view: { ...notice.view, notes: [asker] },
-      });
-    } else if (!this.writer?.bubble.hasRoomFor("question")) outbox.post(notice);
-    else if (this.isLong())
-      outbox.post({ ...notice, view: { text: "", statement: words.needsApproval(question.title) } });
-    this.show(true);
-
-    this.timeLimit.pause();
-    const decision = await decided;
-    this.timeLimit.run();
-    this.question = undefined;
-    if (decision === "unanswered") this.emit({ type: "note", text: words.nobodyAnswered });
-    this.show();
-    return decision === "unanswered" ? "deny" : decision;
+  private asker(): Asker {
+    return new Asker(this.parts, {
+      entry: this.entry,
+      address: this.address,
+      signal: this.stopping.signal,
+      cardHasRoom: () => this.writer?.bubble.hasRoomFor("question") ?? false,
+      isLong: () => this.isLong(),
+      note: (text) => this.emit({ type: "note", text }),
+      lay: (question) => {
+        this.question = question;
+        if (question) {
+          this.log.info(`Waiting for approval. ${question.statement ?? ""}`);
+          this.timeLimit.pause();
+        } else this.timeLimit.run();
+        this.show(question !== undefined);
+      },
+    });
   }
 
   /** Long enough that the person has probably looked away. An edit would not call them back. */
@@ -267,7 +252,7 @@ export class Turn {
       this.isLong() && !asked
         ? (ending.statement ? words.unfinishedAfter : words.finishedAfter)(duration(elapsed))
         : undefined;
-    const view = { ...finalView(this.state, ending, elapsed, words), alert };
+    const view = this.parts.secrets.redact({ ...finalView(this.state, ending, elapsed, words), alert });
     this.log.info(`${ending.statement ?? `Answered: ${oneLine(view.text, 120)}`} (${view.footer})`);
     do {
       try {

@@ -16,6 +16,8 @@ export const en = {
     `${agent} runs on the owner's machine, and you have not been given access to it. Send /agent to see what you can use.`,
   accessLost: "Not run: the person who asked no longer has access.",
   letIn: (who: string) => `${who} is now let in.`,
+  noSandboxForThem: "⚠️ Their commands run on your machine, with no sandbox and unasked.",
+  sharedMemoryForThem: "⚠️ They share your memory.",
   groupLetIn: "Everyone in this group can now use me here.",
   revoked: (who: string) => `${who} is no longer let in.`,
   accessList: (people: string[], groups: string[]) =>
@@ -39,6 +41,8 @@ export const zh: typeof en = {
   agentForOwner: (agent) => `${agent} 直接运行在所有者的电脑上，你没有使用它的权限。发送 /agent 查看可用的智能体。`,
   accessLost: "未执行：提问者已不再有权限。",
   letIn: (who) => `已授权 ${who}。`,
+  noSandboxForThem: "⚠️ 对方的命令会直接在你的电脑上执行，没有沙箱，也不会询问。",
+  sharedMemoryForThem: "⚠️ 对方与你共用同一份记忆。",
   groupLetIn: "本群所有成员现在都可以在这里使用我。",
   revoked: (who) => `已撤销 ${who} 的授权。`,
   accessList: (people, groups) =>

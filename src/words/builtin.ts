@@ -18,7 +18,7 @@ export const en = {
   },
   runUnsandboxed: "Run this command outside a sandbox?",
   useTool: (name: string) => `Call ${name}?`,
-  compacted: "Older messages were condensed to make room.",
+  compacted: "To make room, older messages were condensed and very long ones shortened.",
 };
 
 export const zh: typeof en = {
@@ -36,5 +36,5 @@ export const zh: typeof en = {
   },
   runUnsandboxed: "要在沙箱之外执行这条命令吗？",
   useTool: (name) => `要调用 ${name} 吗？`,
-  compacted: "较早的消息已被压缩，以腾出空间。",
+  compacted: "为腾出空间，较早的消息已被压缩，过长的内容已被截短。",
 };

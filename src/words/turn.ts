@@ -51,8 +51,11 @@ export const en = {
   awaitingApproval: "Waiting for approval. Press a button, or reply “allow” or “deny”.",
   awaitingOwner: "Waiting for the owner's approval.",
   needsApproval: (title: string) => `🔔 Your approval is needed: ${title}`,
+  decided: (decision: "allow" | "always" | "deny"): string =>
+    ({ allow: "✓ Allowed", always: "✓ Always allowed", deny: "✗ Denied" })[decision],
   askedBy: (person: string) => `Asked for by ${person}.`,
   notShown: (characters: number) => `⚠️ ${characters} more characters are not shown.`,
+  lapsed: "This request for approval lapsed when larkline restarted.",
   nobodyAnswered: "Nobody answered the request for approval, so it was denied.",
 };
 
@@ -101,7 +104,9 @@ export const zh: typeof en = {
   awaitingApproval: "等待批准：请点击按钮，或回复“允许”“拒绝”。",
   awaitingOwner: "等待所有者批准。",
   needsApproval: (title) => `🔔 需要你批准：${title}`,
+  decided: (decision) => ({ allow: "✓ 已允许", always: "✓ 已始终允许", deny: "✗ 已拒绝" })[decision],
   askedBy: (person) => `发起人：${person}。`,
   notShown: (characters) => `⚠️ 另有 ${characters} 个字符未显示。`,
+  lapsed: "larkline 重启了，这条批准请求已失效。",
   nobodyAnswered: "批准请求无人回应，已按拒绝处理。",
 };

@@ -55,7 +55,12 @@ export type Hearing = {
 export function listenToEvents(parts: Parts): Hearing {
   const { store, transport, identity, intake, lanes, desk, clock, log, signal } = parts;
   const receive = (message: Message) => intake.receive(message);
-  const catchUp = new CatchUp({ ...parts, conversations: store.conversations, receive });
+  const catchUp = new CatchUp({
+    ...parts,
+    conversations: store.conversations,
+    receive,
+    recalled: (id) => intake.recalled(id),
+  });
   const connection = new Connection(transport, identity.botId, clock, log);
   const patiently = (work: Promise<void>) => {
     const done = new AbortController();
@@ -67,7 +72,7 @@ export function listenToEvents(parts: Parts): Hearing {
     async listen() {
       void pause(clock, CATCH_UP_PATIENCE, signal).then(() => lanes.start());
       const connected = () => {
-        for (const { key, done } of catchUp.readAll()) void lanes.hold(key, patiently(done));
+        for (const { conversationKey, done } of catchUp.readAll()) void lanes.hold(conversationKey, patiently(done));
         lanes.start();
       };
       await connection.keepOpen(
@@ -90,7 +95,12 @@ export function pollHistory(parts: Parts, { onePass, takeOver }: { onePass?: boo
   // A watched chat needs no mention from those who are let in. Others in it are not talking to the bot.
   const receive = (message: Message) =>
     intake.receive({ ...message, addressed: message.addressed || access.isLetIn(message.senderId, message.chatId) });
-  const catchUp = new CatchUp({ ...parts, conversations: store.conversations, receive });
+  const catchUp = new CatchUp({
+    ...parts,
+    conversations: store.conversations,
+    receive,
+    recalled: (id) => intake.recalled(id),
+  });
   const poller = new Poller({
     ...parts,
     chats,

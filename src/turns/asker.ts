@@ -1,0 +1,70 @@
+/** Puts one turn's questions to a person: on the turn's own card, and on a card of its own where that is not enough. */
+import type { Decision, Question } from "../agents/agent.ts";
+import { type Address, directAddress } from "../chat.ts";
+import type { Outbox } from "../reply/outbox.ts";
+import { questionView } from "../reply/state.ts";
+import type { Entry } from "../store/inbox.ts";
+import type { View } from "../store/replies.ts";
+import { wordsIn } from "../words/words.ts";
+import type { Access } from "./access.ts";
+import type { Approvals } from "./approvals.ts";
+
+type Asking = {
+  entry: Entry;
+  address: Address;
+  /** Withdraws the open question, and denies later ones. */
+  signal: AbortSignal;
+  /** Whether the turn's own card can show a question. */
+  cardHasRoom(): boolean;
+  /** Whether the person has probably looked away. */
+  isLong(): boolean;
+  /** Lays a question over the turn's card, or takes it off again. */
+  lay(question: Omit<View, "text"> | undefined): void;
+  note(text: string): void;
+};
+
+export class Asker {
+  private last: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly parts: { access: Access; approvals: Approvals; outbox: Outbox },
+    private readonly turn: Asking,
+  ) {}
+
+  /** The card has room for one question at a time. */
+  ask(question: Question): Promise<Decision> {
+    const decision = this.last.then(() => (this.turn.signal.aborted ? "deny" : this.askNow(question)));
+    this.last = decision.catch(() => {});
+    return decision;
+  }
+
+  private async askNow(question: Question): Promise<Decision> {
+    const { access, approvals, outbox } = this.parts;
+    const { turn } = this;
+    const { senderId, chatType } = turn.entry.message;
+    const words = wordsIn(turn.address.language);
+    const { id, decided } = approvals.open(turn.entry, question, turn.signal);
+    const view = questionView(question, id, words);
+    const key = `question:${id}`;
+
+    const owner = question.askerMayAnswer || access.isOwner(senderId) ? undefined : access.owner;
+    const apart = owner ? directAddress(owner, turn.address.language) : turn.cardHasRoom() ? undefined : turn.address;
+    const notes = owner ? [words.askedBy(senderId)] : [];
+    if (apart) outbox.writer(key, apart).show(() => ({ ...view, text: "", notes }), true);
+    else if (turn.isLong())
+      outbox.post({ key, address: turn.address, view: { text: "", statement: words.needsApproval(question.title) } });
+    turn.lay(owner && chatType === "p2p" ? { footer: `🔐 ${words.awaitingOwner}` } : view);
+
+    const outcome = await decided;
+    const decision = outcome === "unanswered" ? "deny" : outcome;
+    turn.lay(undefined);
+    if (outcome === "unanswered") turn.note(words.nobodyAnswered);
+    if (apart)
+      outbox.post({
+        key,
+        address: apart,
+        view: { text: view.detail ?? "", statement: words.decided(decision), notes },
+      });
+    return decision;
+  }
+}
