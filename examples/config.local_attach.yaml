@@ -5,23 +5,23 @@
 
 deployment:
   type: local_attach
-  container: lark-agent           # larkline reaches Lark by `docker exec -i lark-agent lark-cli`
-  startup_timeout: 60.0           # seconds to wait for the server
+  container: lark-agent # larkline reaches Lark by `docker exec -i lark-agent lark-cli`
+  startup_timeout: 60.0 # seconds to wait for the server
   swerex:
     host: http://127.0.0.1
     port: 18000
-    auth_token: null              # null: $LOCAL_ATTACH_AUTH_TOKEN
-  post_setup_cmd: cd /workspace   # run once in each new shell
+    auth_token: null # null: $LOCAL_ATTACH_AUTH_TOKEN
+  post_setup_cmd: cd /workspace # run once in each new shell
 
-memory_dir: /workspace/memory                             # in the container
-transcripts_dir: ~/.uni-agent/app/lark_chat/transcripts   # on this machine
-skills_dir: ~/.agents/skills                              # on this machine; copied in at each start
+memory_dir: /workspace/memory # in the container
+transcripts_dir: ~/.uni-agent/app/lark_chat/transcripts # on this machine
+skills_dir: ~/.agents/skills # on this machine; copied in at each start
 
 model:
-  base_url: http://localhost:8000/v1      # any OpenAI-compatible endpoint that can call tools
+  base_url: http://localhost:8000/v1 # any OpenAI-compatible endpoint that can call tools
   name: Qwen/Qwen3.6-35B-A3B
-  api_key: null                           # null: $API_KEY, else "EMPTY"
-  sampling_params:                        # sent as given
+  api_key: null # null: $API_KEY, else "EMPTY"
+  sampling_params: # sent as given
     temperature: 0.7
     top_p: 0.9
     top_k: 20
@@ -34,7 +34,7 @@ tools:
   - finish
 
 agent:
-  action_timeout: 60              # seconds for one command
-  max_steps_per_turn: 20          # model calls for one message
-  history_max_tokens: 128000      # a history larger than this is condensed…
-  history_target_tokens: 32000    # …to about this
+  action_timeout: 60 # seconds for one command
+  max_steps_per_turn: 20 # model calls for one message
+  history_max_tokens: 128000 # a history larger than this is condensed…
+  history_target_tokens: 32000 # …to about this

@@ -3,18 +3,18 @@
 # There is no `lark:` section, so this file is read as lark_chat's. See docs/moving-from-lark-chat.md.
 
 deployment:
-  type: local_native          # commands run as you, unasked; `sandbox` confines them
-  startup_timeout: 60.0       # seconds for a new shell to be ready
+  type: local_native # commands run as you, unasked; `sandbox` confines them
+  startup_timeout: 60.0 # seconds for a new shell to be ready
 
 memory_dir: ~/.uni-agent/app/lark_chat/memory
 transcripts_dir: ~/.uni-agent/app/lark_chat/transcripts
 skills_dir: ~/.agents/skills
 
 model:
-  base_url: http://localhost:8000/v1      # any OpenAI-compatible endpoint that can call tools
+  base_url: http://localhost:8000/v1 # any OpenAI-compatible endpoint that can call tools
   name: Qwen/Qwen3.6-35B-A3B
-  api_key: null                           # null: $API_KEY, else "EMPTY"
-  sampling_params:                        # sent as given
+  api_key: null # null: $API_KEY, else "EMPTY"
+  sampling_params: # sent as given
     temperature: 0.7
     top_p: 0.9
     top_k: 20
@@ -27,7 +27,7 @@ tools:
   - finish
 
 agent:
-  action_timeout: 60              # seconds for one command
-  max_steps_per_turn: 20          # model calls for one message
-  history_max_tokens: 128000      # a history larger than this is condensed…
-  history_target_tokens: 32000    # …to about this
+  action_timeout: 60 # seconds for one command
+  max_steps_per_turn: 20 # model calls for one message
+  history_max_tokens: 128000 # a history larger than this is condensed…
+  history_target_tokens: 32000 # …to about this

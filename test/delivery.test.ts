@@ -232,10 +232,9 @@ test.each([
 });
 
 test("lost responses and passing faults repeat neither a message nor the agent", async () => {
-  const bot = await startBot({ model: [says("Once.")] });
+  const { bot, chat } = await answering(says("Once."));
   bot.lark.fail("reply", "lose_response");
   bot.lark.fail("cardReplace", { code: 99991400, status: 429 });
-  const chat = bot.direct();
   expect(await chat.ask("go")).toContain("Once.");
   await bot.restart();
   bot.lark.fail("reply", "lose_response");
@@ -279,13 +278,13 @@ test("when the month's quota runs out there is no storm, and the answer is kept"
 });
 
 test("near lark.monthly_calls, a turn costs one call, and the count outlasts a restart", async () => {
-  const bot = await startBot({ model: () => says("Fine."), config: { lark: { monthly_calls: 3 } } });
+  const bot = await startBot({ model: () => says("Fine."), config: { lark: { monthly_calls: 2 } } });
   const chat = bot.direct();
   await chat.ask("one");
   await bot.restart();
   await chat.ask("two");
   expect(named(bot, "cardCreate")).toHaveLength(1);
-  expect(bot.status().usage.calls).toBeGreaterThanOrEqual(4);
+  expect(bot.status().usage.calls).toBeGreaterThanOrEqual(3);
   expect(bot.status().usage.tokens).toBeGreaterThan(1000);
 });
 

@@ -13,7 +13,7 @@ test("a request writes a real file and comes back as one bubble with a footer", 
         ["str_replace_editor", { command: "create", path: "notes.md", file_text: "shopping list" }],
         ["execute_bash", { command: "cat notes.md" }],
       ),
-      (body) => finishes(`It says: ${body.messages.at(-1).content.split("\n")[0]}`),
+      (body) => chat.sees(/./).then(() => finishes(`It says: ${body.messages.at(-1).content.split("\n")[0]}`)),
     ],
   });
   const chat = bot.direct();
@@ -45,10 +45,13 @@ test("hi costs one model call under 8 KB, and at most four calls to Lark", async
   );
 });
 
-test("the model is called while the card is still being made", async () => {
+test("neither the model nor the answer waits for a card that is still being made", async () => {
   const bot = await startBot({ model: [says("Early.")] });
-  bot.lark.fail("cardCreate", { hold: bot.model.until((requests) => requests.length) });
-  expect(await bot.direct().ask("hi")).toContain("Early.");
+  bot.lark.fail("cardCreate", "hang");
+  const chat = bot.direct();
+  expect(await chat.ask("hi")).toContain("Early.");
+  expect(bot.lark.calls.filter(({ name, code }) => name === "cardCreate" && code !== undefined)).toEqual([]);
+  expect(chat.replies()).toHaveLength(1);
 });
 
 test("the card shows the answer while it streams", async () => {

@@ -22,7 +22,7 @@ export const PRESET_NAMES = ["mcode", "claude", "codex", "gemini", "opencode", "
 
 const DOMAINS: Record<string, string> = { feishu: "https://open.feishu.cn", lark: "https://open.larksuite.com" };
 
-export function larkUrl(domain: string): string {
+function larkUrl(domain: string): string {
   return DOMAINS[domain] ?? domain.replace(/\/+$/, "");
 }
 

@@ -50,7 +50,7 @@ const chatId = text.pipe(z.string().regex(/^oc_[\w-]+$/, "must be a chat id, whi
 const argv = z.array(verbatim, "must be a list, such as [program, --flag]").min(1, "must name a program");
 const variables = z.record(z.string(), verbatim, "must hold NAME: value pairs").default({});
 
-export const TOOL_NAMES = [
+const TOOL_NAMES = [
   "execute_bash",
   "lark-cli",
   "str_replace_editor",

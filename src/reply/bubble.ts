@@ -3,7 +3,7 @@
  * What is needed to finish it after a crash is stored before each call. Its methods must be called one at a time.
  */
 import { createHash } from "node:crypto";
-import { type Clock, MINUTE } from "../clock.ts";
+import { type Clock, MINUTE, unlessAborted } from "../clock.ts";
 import type { Content, LarkApi, Urgency } from "../lark/api.ts";
 import { LarkError, problemOf } from "../lark/errors.ts";
 import type { Log } from "../log.ts";
@@ -114,10 +114,9 @@ export class Bubble {
     if (style === "text" || api.lacksCardKit) return { kind: style, writes: 0 };
     try {
       this.streamUntil = clock.now() + STREAMING_TIME;
-      const cardId = await api.createCard(
-        render("card", view, this.reply.address, { streaming: this.streams(view) }).body,
-        urgency,
-      );
+      const { body } = render("card", view, this.reply.address, { streaming: this.streams(view) });
+      // An answer does not wait for a card that nobody has seen. It is sent as a finished card instead.
+      const cardId = await unlessAborted(api.createCard(body, urgency), urgency.signal);
       return { kind: "entity", cardId, writes: 0 };
     } catch (error) {
       if (!["scope", "refused"].includes(problemOf(error))) throw error;

@@ -44,6 +44,7 @@ export const MIGRATIONS: readonly string[] = [
     view TEXT,
     progress TEXT,
     problem TEXT,
+    place INTEGER,
     created_at INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX replies_by_state ON replies (state);

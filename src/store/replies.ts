@@ -95,8 +95,9 @@ export class Replies {
     return this.select("bubble ->> 'messageId' = ?", messageId)[0];
   }
 
+  /** In the order that they got their content. Ids will not do: a message found in history is stored after later ones. */
   inState(state: ReplyState): StoredReply[] {
-    return this.select("state = ? ORDER BY id", state);
+    return this.select("state = ? ORDER BY place, id", state);
   }
 
   /** The latest turn's reply that has ended in this conversation. */
@@ -108,7 +109,9 @@ export class Replies {
   }
 
   setContent(id: number, view: View, files: readonly ReplyFile[]): void {
-    this.db.run("UPDATE replies SET state = 'pending', view = ? WHERE id = ?", JSON.stringify(view), id);
+    const place = "SELECT coalesce(max(place), 0) + 1 FROM replies WHERE state = 'pending'";
+    const sql = `UPDATE replies SET state = 'pending', view = ?, place = (${place}) WHERE id = ?`;
+    this.db.run(sql, JSON.stringify(view), id);
     for (const { data, ...label } of files) {
       this.db.run("INSERT INTO reply_files (reply, label, data) VALUES (?, ?, ?)", id, JSON.stringify(label), data);
     }

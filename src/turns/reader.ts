@@ -2,7 +2,7 @@
 import { addAbortSignal } from "node:stream";
 import { AgentFailure, type Prompt } from "../agents/agent.ts";
 import type { Attachment, Message } from "../chat.ts";
-import { backoff, type Clock, pause, SECOND } from "../clock.ts";
+import { backoff, type Clock, pause, SECOND, unlessAborted } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { LarkApi } from "../lark/api.ts";
 import { readContent } from "../lark/content.ts";
@@ -156,13 +156,4 @@ function contentOf(item: ListedMessage) {
 
 function reasonOf(error: unknown, scope: string, words: Words): string {
   return problemOf(error) === "scope" ? words.lacksScope(scope) : messageOf(error);
-}
-
-/** A call to Lark cannot be withdrawn once made, but a stop need not wait for it. */
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

@@ -39,6 +39,7 @@ export async function loop(run: Run): Promise<Answer> {
     if (steps >= limits.steps) throw new AgentFailure(task.words.stepLimit(limits.steps));
 
     run.takeSteering();
+    task.log.info(`Step ${steps + 1}: asking the model`);
     const { message, text, usage, cutOff } = await respond(run);
     const measured = usage && usage.prompt + usage.completion;
     if (measured) task.emit({ type: "usage", tokens: measured });

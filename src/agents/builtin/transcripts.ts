@@ -46,7 +46,7 @@ const transcript = z.array(
 );
 
 /** Its messages, without the system prompt. Throws if it is not a transcript. */
-export function parseTranscript(bytes: Uint8Array): ChatMessage[] {
+function parseTranscript(bytes: Uint8Array): ChatMessage[] {
   const parsed = transcript.safeParse(JSON.parse(decodeText(bytes)));
   if (!parsed.success) throw new Error(z.prettifyError(parsed.error).split("\n").slice(0, 2).join(""));
   return parsed.data.flatMap((message) => ("content" in message ? [message] : []));

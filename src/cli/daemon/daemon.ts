@@ -83,6 +83,10 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
     print,
     debug: Boolean(env.LARKLINE_DEBUG),
   });
+  const report = (error: unknown) =>
+    log.error({ err: error }, "Something failed in the background. larkline carries on.");
+  process.on("unhandledRejection", report);
+  defer(() => process.off("unhandledRejection", report));
   try {
     if (options.onLocked) defer(options.onLocked());
     const store = openStore(config.data_dir, clock);
