@@ -29,6 +29,14 @@ export function pause(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
   });
 }
 
+/** Waits for `work`, but no longer than `ms`. Resolves to whether it ended in time, well or badly. */
+export function settlesWithin(clock: Clock, ms: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const settled = () => resolve(true);
+    work.then(settled, settled).finally(clock.after(ms, () => resolve(false)));
+  });
+}
+
 /** Stops waiting for work that cannot be withdrawn, such as a call that has been made. */
 export function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {

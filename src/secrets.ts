@@ -1,5 +1,5 @@
 /** Shorter values, such as the key "EMPTY", are placeholders; hiding them would mangle ordinary text. */
-const SHORTEST_SECRET = 8;
+export const SHORTEST_SECRET = 8;
 
 /** The values that must reach no log and no chat. */
 export class Secrets {

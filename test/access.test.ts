@@ -77,6 +77,7 @@ test("the bot introduces itself to a group", async () => {
 test("with no owner, the pairing code makes one; guesses are limited, and the code is in no log file", async () => {
   const bot = await startBot({ model: echo, config: { access: undefined } });
   const code = (await bot.logs(/pairing code/)).split(" ").at(-1);
+  expect(bot.status().pairingCode).toBe(code);
   const [ana, chen] = [bot.direct(), bot.direct("Chen")];
   for (let guess = 0; guess < 5; guess++) chen.send(`AAAAAAA${guess}`);
   chen.send(code);
@@ -186,4 +187,27 @@ test("a yes that was not meant for another's question does not answer it, and th
   expect(existsSync(join(ben.workspace, "made"))).toBe(false);
   await bot.lark.until(() => bot.lark.textOf(card).includes("Denied"));
   expect(bot.lark.buttonsOf(card)).toEqual([]);
+});
+
+test("/revoke takes an Always back, the owner's own too", async () => {
+  const bot = await withoutBubblewrap([runs("echo 1"), says("One."), runs("echo 2")]);
+  const chat = bot.direct();
+  const message = chat.send("go");
+  await chat.press("Always");
+  await chat.answerTo(message);
+  expect(await chat.ask("/revoke ou_ana")).toContain("You stay the owner");
+  chat.send("again");
+  await chat.sees(/sandbox\?[\s\S]*echo 2/);
+});
+
+test("/cd does not follow a link that an agent planted, and a dummy key in PATH does not cost the shell its PATH", async () => {
+  const bot = await startBot({
+    env: { PATH: `/opt/lm-studio/bin:${process.env.PATH}` },
+    config: { model: { api_key: "lm-studio" } },
+    model: [runs("ln -s ~ repo; printenv PATH"), says("Done.")],
+  });
+  const chat = bot.direct();
+  await chat.ask("clone it");
+  expect(bot.model.requests[1].messages.at(-1).content).toContain(process.env.PATH);
+  expect(await chat.ask("/cd repo")).toContain("is a link that leads out");
 });

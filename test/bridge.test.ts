@@ -193,3 +193,17 @@ test("what keeps it from starting is named, with the fix", async () => {
     expect(output).toContain("To fix:");
   }
 });
+
+test("a second bridge on the same chat is refused, and --allow runs nothing that was said before it", async () => {
+  const stage = await setUp();
+  const group = stage.group();
+  const bridge = await stage.watch(["--chat", group.id, "--interval", "100"]);
+  const second = stage.start(["--watch", "--chat", group.id], { PLUGIN_DATA: join(stage.home, "elsewhere") });
+  expect((await second.ended).code).toBe(3);
+  group.send("say an idle remark", { as: "Ben" });
+  await group.ask("say first");
+  await bridge.kill();
+
+  await stage.start(["--chat", group.id, "--allow", "ou_ben"]).ended;
+  expect(stage.prompts()).toEqual([expect.stringContaining("say first")]);
+});

@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { MINUTE } from "../src/clock.ts";
+import { HOUR, MINUTE } from "../src/clock.ts";
 import { deferred, startBot } from "./support/bot.ts";
 import { calls, fails, runs, says, streams } from "./support/model.ts";
 import { PNG } from "./support/samples.ts";
@@ -142,6 +142,7 @@ test.each(["card", "text"])("a progress write that hangs cannot overwrite the an
   await bot.lark.until(() => named(bot, ...writes).length);
   bot.write(`${chat.workspace}/go`, "");
   await bot.logs(/Answered/);
+  await bot.direct("Ben").ask("/help"); // By now an answer that did not wait would have been written.
   expect(named(bot, ...writes)).toHaveLength(1);
   release.resolve();
 
@@ -167,28 +168,27 @@ test("a minute of streaming costs at most 70 calls", async () => {
   expect(bot.lark.calls.length).toBeLessThanOrEqual(70);
 });
 
-test("text style keeps an edit for the answer, however many tools run", async () => {
+test("text style keeps an edit for the answer, however long the turn and however many tools run", async () => {
   let step = 0;
+  const forEver = 999_999;
   const bot = await startBot({
     config: {
       reply: { style: "text", notice_after: 0 },
-      agent: { max_steps_per_turn: 40, turn_timeout: 99_999 },
-      model: { idle_timeout: 99_999 },
+      agent: { max_steps_per_turn: 40, turn_timeout: forEver },
+      model: { idle_timeout: forEver },
     },
     async model() {
-      await chat.sees(/./);
-      return ++step <= 30 ? runs(`sleep 0.03 # ${step}`) : says("All done.");
+      // A command's round trip lets any edit that is due land, before the next hour passes.
+      await bot.direct("Ben").ask("/new");
+      bot.clock.skip(HOUR);
+      await bot.direct("Ben").ask("/new");
+      return ++step <= 30 ? runs(`: ${step}`) : says("All done.");
     },
   });
   const chat = bot.direct();
-  const message = chat.send("go");
-  for (let n = 1; n <= 30; n++)
-    await bot
-      .logs(new RegExp(`# ${n}$`))
-      .then(() => bot.lark.calls.every(({ code }) => code === 0) && bot.clock.skip(14_000));
-  expect(await chat.answerTo(message)).toMatch(/^All done\.\n\n⏱ .* 30 tool calls$/);
+  expect(await chat.ask("go")).toMatch(/^All done\.\n\n⏱ .* 30 tool calls$/);
   expect(chat.replies()).toHaveLength(1);
-  expect(chat.replies()[0].edits).toBeGreaterThan(3);
+  expect(chat.replies()[0].edits).toBeGreaterThan(10);
 });
 
 test("if the last edit is refused, the answer goes as a new reply", async () => {

@@ -3,12 +3,12 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Config } from "../config/config.ts";
-import { isTree } from "../config/lark-chat.ts";
 import { configFrom, loadConfig } from "../config/load.ts";
 import { UsageError } from "../errors.ts";
 import { startPage } from "../simulator/demo/page-server.ts";
 import { startStandIn } from "../simulator/demo/stand-in.ts";
 import { type Simulator, startSimulator } from "../simulator/simulator.ts";
+import { isRecord } from "../text.ts";
 import { runDaemon } from "./daemon/daemon.ts";
 
 type Options = { config?: string; baseUrl?: string; model?: string; agent?: string; port?: number };
@@ -59,11 +59,11 @@ function configure(options: Options, simulator: Simulator, dataDir: string, stan
       memory_dir: undefined,
       transcripts_dir: undefined,
     });
-    if (options.agent) keys.agent = { ...(isTree(agent) && agent), use: options.agent };
+    if (options.agent) keys.agent = { ...(isRecord(agent) && agent), use: options.agent };
     if (standInUrl) keys.model = { base_url: standInUrl, name: "stand-in", api_key: "EMPTY" };
     if (options.baseUrl || options.model) {
       keys.model = {
-        ...(isTree(model) && model),
+        ...(isRecord(model) && model),
         ...(options.baseUrl && { base_url: options.baseUrl }),
         ...(options.model && { name: options.model }),
       };

@@ -27,11 +27,13 @@ function fromDatabase({ data_dir, lark }: Config): StoredStatus | undefined {
   }
 }
 
-function describe({ running, pid, connection, turns, delivering, undelivered = [], usage }: Report): string {
+function describe(report: Report): string {
+  const { running, pid, connection, pairingCode, turns, delivering, undelivered = [], usage } = report;
   const limit = usage?.monthlyCalls ? ` of ${usage.monthlyCalls}` : "";
   return [
     running ? `larkline is running (pid ${pid}).` : "larkline is not running.",
     running && `Connection:  ${describeConnection(connection)}`,
+    pairingCode && `No owner:    to become it, send the bot ${pairingCode} in a direct chat`,
     turns && `Turns:       ${turns.running} ${running ? "running" : "interrupted"}, ${turns.waiting} waiting`,
     turns && `Replies:     ${delivering} on their way, ${undelivered.length} undelivered`,
     ...undelivered.map(({ chat, problem }) => `             ${chat}: ${problem} (/last there sends it again)`),

@@ -27,7 +27,10 @@ export const revoke: Command = {
   run: (call) =>
     change(call, ({ id, name }) => {
       const { access, words, store, lanes } = call;
-      if (access.isOwner(id)) return words.cannotRevokeOwner;
+      if (access.isOwner(id)) {
+        access.askAgain(id);
+        return words.cannotRevokeOwner;
+      }
       access.grant(id, false);
       for (const entry of store.inbox.inState("running")) {
         if (!access.isLetIn(entry.message.senderId, entry.message.chatId)) void lanes.stop(entry, "stopped");

@@ -1,4 +1,5 @@
 import { posix, win32 } from "node:path";
+import { FileError } from "../sandbox/sandbox.ts";
 import { betweenTurns, type Call, type Command, Refusal } from "./command.ts";
 
 export const cd: Command = {
@@ -21,7 +22,15 @@ export const cd: Command = {
 async function existingFolder(typed: string, { assignment: { deployment, workspace }, words }: Call): Promise<string> {
   const paths = workspace.startsWith("/") ? posix : win32;
   const folder = paths.resolve(workspace, typed.startsWith("~") ? deployment.expand(typed) : typed);
-  await deployment.files.list(folder, 1).catch(() => Promise.reject(new Refusal(words.noSuchFolder(code(folder)))));
+  // An agent may have planted a link there, to have the owner hand it another folder.
+  const writable = [workspace, deployment.workspaces].find((root) => folder.startsWith(root + paths.sep));
+  await (writable ? deployment.files.within(writable) : deployment.files).list(folder, 1).catch((error) => {
+    throw new Refusal(
+      (error instanceof FileError && error.problem === "outside" ? words.linkOutside : words.noSuchFolder)(
+        code(folder),
+      ),
+    );
+  });
   return folder;
 }
 

@@ -3,7 +3,7 @@ import { distance } from "fastest-levenshtein";
 import { AgentFailure } from "../agents/agent.ts";
 import { BUILTIN } from "../agents/roster.ts";
 import { type Address, addressOf, type Click, type Conversation, type Message } from "../chat.ts";
-import { pause, SECOND } from "../clock.ts";
+import { SECOND, settlesWithin } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { ClickAnswer } from "../lark/connection.ts";
 import type { Log } from "../log.ts";
@@ -74,13 +74,9 @@ export class Desk implements CommandDesk {
     if (!parsed) return undefined;
     const { language, key } = conversation;
     const address = { to: chatId, under: [], inThread: false, conversationKey: key, language };
-    const answered = new AbortController();
-    const result = await Promise.race([
-      this.run(parsed, { personId, conversation, address }),
-      pause(clock, CLICK_PATIENCE, answered.signal),
-    ]);
-    answered.abort();
-    if (!result) return { toast: wordsIn(language).working, ok: true };
+    const running = this.run(parsed, { personId, conversation, address });
+    if (!(await settlesWithin(clock, CLICK_PATIENCE, running))) return { toast: wordsIn(language).working, ok: true };
+    const result = await running;
     const text = typeof result.said === "string" ? result.said : wordsIn(language).done;
     const settles = result.ok && parsed.command.settlesCard;
     return { toast: text, ok: result.ok, card: settles ? render("card", { text }, address).body : undefined };

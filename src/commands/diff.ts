@@ -1,16 +1,25 @@
 import { BUILTIN } from "../agents/roster.ts";
 import { SECOND } from "../clock.ts";
+import { quote } from "../sandbox/bash.ts";
 import { fenced } from "../text.ts";
 import { type Command, Refusal } from "./command.ts";
 
 const NOT_A_REPOSITORY = 99;
+const LEADS_OUTSIDE = 98;
 
-/** A repository's own settings can name programs for git to run. All that could run here are switched off. */
+/** A repository's own settings can name programs for git to run. All that could run here are switched off.
+ * They can also point at another repository, which matters where no sandbox keeps that out of sight. */
 const SCRIPT = `
 export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL= GIT_CONFIG_COUNT=0
 off() { export "GIT_CONFIG_KEY_$GIT_CONFIG_COUNT=$1" "GIT_CONFIG_VALUE_$GIT_CONFIG_COUNT=$2"; GIT_CONFIG_COUNT=$((GIT_CONFIG_COUNT + 1)); }
 off core.fsmonitor false; off core.hooksPath /dev/null; off core.quotePath false; off diff.autoRefreshIndex false
 git rev-parse --git-dir >/dev/null 2>&1 || exit ${NOT_A_REPOSITORY}
+if [ -n "$unconfined" ]; then
+  for part in --git-dir --git-common-dir --show-toplevel; do
+    case "$(cd "$(git rev-parse $part)" && pwd -P)/" in "$(pwd -P)/"*) ;; *) exit ${LEADS_OUTSIDE} ;; esac
+  done
+  [ ! -e "$(git rev-parse --git-path objects/info/alternates)" ] || exit ${LEADS_OUTSIDE}
+fi
 for_filters=$(git config --name-only --get-regexp '^filter[.]')
 while IFS= read -r key; do [ -z "$key" ] || off "$key" ""; done <<< "$for_filters"
 git status --short --ignore-submodules=all -- .
@@ -22,7 +31,7 @@ git diff --no-color --no-ext-diff --no-textconv --ignore-submodules=all "$base" 
 export const diff: Command = {
   name: "diff",
   async run(call) {
-    const { access, builtin, assignment, personId, byOwner, words, signal } = call;
+    const { access, builtin, assignment, conversation, personId, byOwner, words, signal } = call;
     const own = assignment.name === BUILTIN ? builtin : undefined;
     if (!access.mayUseAgent(personId, assignment.name) || (own?.parts.unconfined && !byOwner))
       throw new Refusal(words.ownerOnly);
@@ -31,9 +40,15 @@ export const diff: Command = {
     );
     try {
       // The shell's own setup may have left the workspace.
-      const enter = `cd '${assignment.workspace.replaceAll("'", "'\\''")}' || exit`;
-      const { output, exit } = await sandbox.run(`(${enter}\n${SCRIPT}\n)`, { timeoutMs: 30 * SECOND, signal });
+      const setting = [
+        `cd ${quote(assignment.workspace)} || exit`,
+        `unconfined=${own?.parts.unconfined ? "yes" : ""}`,
+        // A conversation's own workspace is no part of a repository that happens to hold the data folder.
+        conversation.folder ? "" : 'export GIT_CEILING_DIRECTORIES="$(cd .. && pwd -P)"',
+      ].join("\n");
+      const { output, exit } = await sandbox.run(`(${setting}\n${SCRIPT}\n)`, { timeoutMs: 30 * SECOND, signal });
       if (exit === NOT_A_REPOSITORY) return words.notARepository;
+      if (exit === LEADS_OUTSIDE) return words.repositoryOutside;
       if (exit !== 0) throw new Refusal(words.failed(output.trim() || String(exit)));
       return output.trim() ? fenced(output.trimEnd(), "diff") : words.noChanges;
     } finally {

@@ -1,12 +1,10 @@
 /** A file with no `lark:` section was written for lark_chat, and gets that program's defaults. */
 
+import { isRecord } from "../text.ts";
+
 type Tree = Record<string, unknown>;
 
 const HOME = "~/.uni-agent";
-
-export function isTree(value: unknown): value is Tree {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /** Fills in what the file leaves out, and names each default that it applied. */
 export function applyLarkChatDefaults(file: Tree): string[] {
@@ -19,7 +17,7 @@ export function applyLarkChatDefaults(file: Tree): string[] {
   const lark = {};
   file.lark = lark;
   file.deployment ??= {};
-  const deployment = isTree(file.deployment) ? file.deployment : {};
+  const deployment = isRecord(file.deployment) ? file.deployment : {};
 
   fill(lark, "lark.", "transport", "lark-cli");
   fill(deployment, "deployment.", "type", deployment.container ? "local_attach" : "local_native");

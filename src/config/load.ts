@@ -5,9 +5,9 @@ import { distance } from "fastest-levenshtein";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { z } from "zod";
 import { codeOf, messageOf, UsageError } from "../errors.ts";
-import { decodeText, expandHome } from "../text.ts";
+import { decodeText, expandHome, isRecord } from "../text.ts";
 import { type Complain, type Config, complete } from "./config.ts";
-import { applyLarkChatDefaults, isTree } from "./lark-chat.ts";
+import { applyLarkChatDefaults } from "./lark-chat.ts";
 import { schema } from "./schema.ts";
 
 export const DEFAULT_CONFIG_FILE = "~/.larkline/config.yaml";
@@ -84,7 +84,7 @@ function valuesOf(document: Document, complain: Complain): Record<string, unknow
   } catch (error) {
     return complain([], `cannot be read: ${messageOf(error)}`, "put a value that starts with * in quotes.");
   }
-  return isTree(values)
+  return isRecord(values)
     ? values
     : complain([], "holds no `key: value` lines", "see docs/configuration.md, or run `larkline setup`.");
 }
@@ -94,7 +94,7 @@ function withoutNulls(tree: Record<string, unknown>): Record<string, unknown> {
   return Object.fromEntries(
     Object.entries(tree)
       .filter(([, value]) => value !== null)
-      .map(([key, value]) => [key, isTree(value) && key !== "sampling_params" ? withoutNulls(value) : value]),
+      .map(([key, value]) => [key, isRecord(value) && key !== "sampling_params" ? withoutNulls(value) : value]),
   );
 }
 
@@ -123,8 +123,8 @@ function nearestKey(section: string[], key: string): string {
 }
 
 function keyPaths(node: unknown, path: string[]): string[][] {
-  if (!isTree(node)) return [];
-  const own = Object.entries(isTree(node.properties) ? node.properties : {});
+  if (!isRecord(node)) return [];
+  const own = Object.entries(isRecord(node.properties) ? node.properties : {});
   return [
     ...own.flatMap(([key, child]) => [[...path, key], ...keyPaths(child, [...path, key])]),
     ...keyPaths(node.additionalProperties, [...path, "NAME"]),

@@ -16,7 +16,7 @@ import { type ListedMessage, messageFromHistory } from "./wire.ts";
 const SWEEPS = [MINUTE, 4 * MINUTE, 25 * MINUTE, 2 * HOUR];
 
 /** History is read no further back than this, which is well inside the time that the inbox remembers a message. */
-const HORIZON = 14 * DAY;
+export const HORIZON = 14 * DAY;
 
 /** A message can show in history a moment after a later one does, so each read overlaps the last. */
 const OVERLAP = MINUTE;

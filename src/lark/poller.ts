@@ -1,17 +1,19 @@
 /** The `poll` transport's ears: it reads the watched chats' history over and over, since it gets no events. */
 import type { ChatType } from "../chat.ts";
-import { type Clock, HOUR, pause, SECOND } from "../clock.ts";
+import { type Clock, HOUR, MINUTE, pause, SECOND } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
 import type { Conversations } from "../store/conversations.ts";
 import type { LarkApi } from "./api.ts";
-import type { CatchUp } from "./catch-up.ts";
+import { type CatchUp, HORIZON } from "./catch-up.ts";
 import type { ConnectionStatus } from "./connection.ts";
 import { problemOf } from "./errors.ts";
 import type { ListedMessage } from "./wire.ts";
 
 const FASTEST = 3 * SECOND;
 const SLOWEST = 30 * SECOND;
+/** How often a thread is read once it has been quiet for an hour. */
+const QUIET_THREADS = 10 * MINUTE;
 
 /** `since` is when polling began. */
 export type WatchedChat = { chatId: string; chatType: ChatType; since: number };
@@ -31,6 +33,7 @@ type Parts = {
 
 export class Poller {
   private readonly startedAt: number;
+  private readonly thoroughAt = new Map<string, number>();
   private readonly problems = new Map<string, string>();
 
   constructor(private readonly parts: Parts) {
@@ -65,9 +68,11 @@ export class Poller {
     const { catchUp, conversations, clock, log } = this.parts;
     try {
       if (!conversations.get(chatId)) await this.begin(chatId);
+      const thorough = clock.now() - (this.thoroughAt.get(chatId) ?? 0) > QUIET_THREADS;
       for (const { key, threadId, activeAt } of conversations.inChat(chatId)) {
-        if (!threadId || clock.now() - activeAt < HOUR) await catchUp.read(key);
+        if (!threadId || clock.now() - activeAt < (thorough ? HORIZON : HOUR)) await catchUp.read(key);
       }
+      if (thorough) this.thoroughAt.set(chatId, clock.now());
       this.problems.delete(chatId);
     } catch (error) {
       if (signal.aborted) return;

@@ -5,6 +5,7 @@
  */
 import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
+import { SHORTEST_SECRET } from "../secrets.ts";
 import { findProgram, type Machine } from "./find-program.ts";
 import { type Process, type Table, tableReader } from "./table.ts";
 import { killTree, stillAlive } from "./tree.ts";
@@ -29,8 +30,8 @@ export type Spawned = {
 export type Exit = { code: number | null; signal: NodeJS.Signals | null; error?: Error };
 
 const SECRET_VARIABLES = ["LARK_APP_SECRET", "API_KEY", "LOCAL_ATTACH_AUTH_TOKEN", "LARKSUITE_CLI_APP_SECRET"];
-/** A shorter key is a stand-in such as "ollama", which PATH may well contain. It must be the whole value. */
-const SHORTEST_REAL_SECRET = 8;
+/** A stand-in key such as "lm-studio" may well be part of one of these, which no program can do without. */
+const ESSENTIAL_VARIABLES = ["PATH", "HOME", "USER", "USERPROFILE", "TMPDIR"];
 
 export class Spawner {
   /** The platform, and the environment that children get. */
@@ -112,12 +113,10 @@ export class Spawner {
 
 function withoutSecrets(env: NodeJS.ProcessEnv, secrets: string[]): NodeJS.ProcessEnv {
   const holdsSecret = (value: string) =>
-    secrets.some((secret) => (secret.length < SHORTEST_REAL_SECRET ? value === secret : value.includes(secret)));
-  return Object.fromEntries(
-    Object.entries(env).filter(
-      ([name, value]) => !SECRET_VARIABLES.includes(name.toUpperCase()) && !(value && holdsSecret(value)),
-    ),
-  );
+    secrets.some((secret) => (secret.length < SHORTEST_SECRET ? value === secret : value.includes(secret)));
+  const passes = (name: string, value = "") =>
+    ESSENTIAL_VARIABLES.includes(name) || !(SECRET_VARIABLES.includes(name) || holdsSecret(value));
+  return Object.fromEntries(Object.entries(env).filter(([name, value]) => passes(name.toUpperCase(), value)));
 }
 
 function groupExists(group: number): boolean {

@@ -3,7 +3,7 @@
  * A reply's key names it for good, so saying the same thing twice sends it once.
  */
 import type { Address } from "../chat.ts";
-import { backoff, MINUTE, pause, SECOND } from "../clock.ts";
+import { backoff, MINUTE, pause, SECOND, settlesWithin } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import { problemOf } from "../lark/errors.ts";
 import type { Secrets } from "../secrets.ts";
@@ -105,10 +105,8 @@ export class Outbox {
   /** Gives each delivery one last try, for `graceMs` at most. What is left stays stored for the next start. */
   async close(graceMs: number): Promise<void> {
     this.closing.abort();
-    const over = new AbortController();
     const sealed = [...this.writers.values()].map(({ writer }) => writer.seal());
-    await Promise.race([Promise.all([this.idle(), ...sealed]), pause(this.parts.clock, graceMs, over.signal)]);
-    over.abort();
+    await settlesWithin(this.parts.clock, graceMs, Promise.all([this.idle(), ...sealed]));
   }
 
   private start(reply: StoredReply | undefined): void {
@@ -127,11 +125,7 @@ export class Outbox {
     const writer = this.writers.get(reply.key)?.writer;
     await writer?.seal();
     this.writers.delete(reply.key);
-    if (previous) {
-      const delivered = new AbortController();
-      void previous.then(() => delivered.abort());
-      await pause(clock, PATIENCE, delivered.signal);
-    }
+    if (previous) await settlesWithin(clock, PATIENCE, previous);
 
     const delivery = new Delivery(
       this.parts,

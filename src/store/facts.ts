@@ -34,7 +34,8 @@ export class Facts {
     return value;
   }
 
-  deleteAll(prefix: keyof Schema): void {
-    this.db.run("DELETE FROM facts WHERE substr(key, 1, ?) = ?", prefix.length, prefix);
+  /** In `pattern`, * stands for anything. */
+  deleteMatching(pattern: keyof Schema): void {
+    this.db.run("DELETE FROM facts WHERE key GLOB ?", pattern);
   }
 }

@@ -54,6 +54,12 @@ export class Access {
 
   grant(id: string, allowed: boolean): void {
     this.facts.set("grants", { ...this.facts.get("grants"), [id]: allowed });
-    if (!allowed) this.facts.deleteAll(`always:${id}:`);
+    if (!allowed) this.askAgain(id);
+  }
+
+  /** Takes back every Always that was given for this person, or in this chat. */
+  askAgain(id: string): void {
+    this.facts.deleteMatching(`always:${id}:*`);
+    this.facts.deleteMatching(`always:*:${id}`);
   }
 }

@@ -82,6 +82,12 @@ export class Intake {
     }
   }
 
+  /** Keeps only its id, so that it does not run from history if its sender is let in later. */
+  disregard(message: Message): void {
+    const { inbox } = this.parts.store;
+    if (!inbox.byMessageId(message.id)) inbox.add({ ...message, text: "", attachments: [] }, "done");
+  }
+
   recalled(messageId: string): void {
     const { store, lanes } = this.parts;
     this.overheard = this.overheard.filter(({ id }) => id !== messageId);
@@ -130,8 +136,7 @@ export class Intake {
     const { store, access, door, commands, outbox } = this.parts;
     const language = this.languageFor(message);
     if (!access.isLetIn(message.senderId, message.chatId)) {
-      // Only its id is kept, so that it does not run from history if they are let in later.
-      store.inbox.add({ ...message, text: "", attachments: [] }, "done");
+      this.disregard(message);
       door.meet(message, language);
       return undefined;
     }

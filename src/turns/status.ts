@@ -11,7 +11,11 @@ export type StoredStatus = {
   usage: Usage & { monthlyCalls?: number };
 };
 
-export type Status = StoredStatus & { connection: ConnectionStatus };
+export type Status = StoredStatus & {
+  connection: ConnectionStatus;
+  /** While there is no owner. A service has no terminal to print it on. */
+  pairingCode?: string;
+};
 
 /** What the database alone can tell. */
 export function storedStatus({ inbox, replies, facts }: Store, now: number, monthlyCalls?: number): StoredStatus {

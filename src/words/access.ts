@@ -23,7 +23,8 @@ export const en = {
   accessList: (people: string[], groups: string[]) =>
     `Let in besides you: ${people.join(", ") || "nobody"}.\n\nOpen groups: ${groups.join(", ") || "none"}.\n\nUse /allow or /revoke with an @mention, an open_id or a chat id; or with “group”, inside a group.`,
   stillInGroup: "They can still use me in the groups that are open to everyone.",
-  cannotRevokeOwner: "The owner cannot be removed from the chat. Change access.owner in the configuration.",
+  cannotRevokeOwner:
+    "Each Always that you gave for your own commands is taken back. You stay the owner; access.owner in the configuration changes that.",
 };
 
 export const zh: typeof en = {
@@ -48,5 +49,5 @@ export const zh: typeof en = {
   accessList: (people, groups) =>
     `除你之外已授权：${people.join("、") || "无"}。\n\n已开放的群：${groups.join("、") || "无"}。\n\n/allow 和 /revoke 后面可以跟 @某人、open_id 或群 ID；在群里也可以跟 “group”。`,
   stillInGroup: "此人仍可在对全员开放的群里使用我。",
-  cannotRevokeOwner: "不能在聊天中移除所有者，请修改配置中的 access.owner。",
+  cannotRevokeOwner: "你为自己的命令设置的“始终允许”已撤销。你仍是所有者，如需更换请修改配置中的 access.owner。",
 };

@@ -68,6 +68,10 @@ export const en = {
   choicesHeading: (command: string) => `Choose with ${command} ID.`,
   noSuchChoice: (id: string, ids: string[]) => `There is no ${id}. Choose from: ${ids.join(", ")}.`,
   chose: (name: string) => `Switched to ${name}.`,
+  repositoryOutside:
+    "This repository reaches outside the workspace, and there is no sandbox. Ask the agent to run git diff instead.",
+  linkOutside: (path: string) =>
+    `${path} is a link that leads out of its workspace. Give the real path if you mean it.`,
   noChanges: "There are no uncommitted changes.",
   notARepository: "The workspace is not a git repository. The owner can move to one with /cd.",
 
@@ -163,6 +167,8 @@ export const zh: typeof en = {
   choicesHeading: (command) => `用 ${command} ID 选择。`,
   noSuchChoice: (id, ids) => `没有 ${id}，可选：${ids.join("、")}。`,
   chose: (name) => `已切换到 ${name}。`,
+  repositoryOutside: "这个仓库指向了工作区之外，而这里没有沙箱。请改为让智能体执行 git diff。",
+  linkOutside: (path) => `${path} 是指向工作区之外的链接。如果确实要去那里，请给出真实路径。`,
   noChanges: "没有未提交的改动。",
   notARepository: "工作区不是 git 仓库，所有者可用 /cd 切换到仓库目录。",
 

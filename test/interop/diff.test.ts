@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { chmodSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startBot } from "../support/bot.ts";
@@ -29,4 +29,19 @@ test.each([
   bot.write("my project/a.txt", "new\n");
   expect(await chat.ask("/diff")).toMatch(/\?\? \.gitattributes[\s\S]*-old\n\+new/);
   expect(existsSync(join(project, "planted"))).toBe(false);
+});
+
+test("with no sandbox, /diff does not follow a planted pointer to another repository", async () => {
+  const bot = await startBot({ start: false, config: { deployment: { type: "sandbox" } } });
+  bot.env.PATH = `${join(bot.write("bin/bwrap", "#!/bin/sh\nexit 1"), "..")}:${process.env.PATH}`;
+  chmodSync(join(bot.home, "bin/bwrap"), 0o755);
+  await bot.start();
+  const chat = bot.direct();
+  execFileSync("git", ["init", "--quiet", join(bot.home, "private")]);
+  const pointer = bot.write(`${chat.workspace}/.git`, `gitdir: ${bot.home}/private/.git`);
+  expect(await chat.ask("/diff")).toContain("reaches outside the workspace");
+
+  rmSync(pointer);
+  execFileSync("git", ["init", "--quiet", chat.workspace]);
+  expect(await chat.ask("/diff")).toContain("no uncommitted changes");
 });

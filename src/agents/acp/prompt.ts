@@ -1,18 +1,13 @@
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import type * as acp from "@agentclientprotocol/sdk";
+import { imageTypeOf } from "../../images.ts";
 import { HostFiles } from "../../sandbox/host-files.ts";
 import { oneLine } from "../../text.ts";
 import type { Task } from "../agent.ts";
 
 /** Models refuse more than 5 MB of base64. A larger picture goes as a link, like any other file. */
 const LARGEST_IMAGE = 3_750_000;
-const IMAGE_SIGNATURES = {
-  "image/png": /^\x89PNG/,
-  "image/jpeg": /^\xff\xd8\xff/,
-  "image/gif": /^GIF8/,
-  "image/webp": /^RIFF.{4}WEBP/s,
-};
 
 export async function promptBlocks(task: Task, capabilities: acp.AgentCapabilities): Promise<acp.ContentBlock[]> {
   const { text, files, senderName, message } = task.prompt;
@@ -31,7 +26,6 @@ export async function promptBlocks(task: Task, capabilities: acp.AgentCapabiliti
 async function imageBlock(path: string, workspace: string): Promise<acp.ContentBlock | undefined> {
   const files = new HostFiles(workspace).within(workspace);
   const bytes = await files.read(path, LARGEST_IMAGE).catch(() => Buffer.alloc(0));
-  const start = bytes.toString("latin1", 0, 12);
-  const mimeType = Object.entries(IMAGE_SIGNATURES).find(([, signature]) => signature.test(start))?.[0];
-  return mimeType ? { type: "image", mimeType, data: bytes.toString("base64") } : undefined;
+  const type = imageTypeOf(bytes);
+  return type ? { type: "image", mimeType: `image/${type}`, data: bytes.toString("base64") } : undefined;
 }

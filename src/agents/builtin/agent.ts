@@ -1,6 +1,6 @@
 /** The built-in agent: for each turn it lays out the tools, the prompt and the window, and hands them to the loop. */
 import type { Conversation, Message } from "../../chat.ts";
-import { type Clock, DAY, SECOND } from "../../clock.ts";
+import { type Clock, DAY, SECOND, unlessAborted } from "../../clock.ts";
 import type { Config } from "../../config/config.ts";
 import type { Deployment, Place } from "../../sandbox/sandbox.ts";
 import type { Schedules } from "../../schedules/schedules.ts";
@@ -22,7 +22,7 @@ import { scheduleTool } from "./tools/schedule.ts";
 import { searchHistoryTool } from "./tools/search-history.ts";
 import { sendFileTool } from "./tools/send-file.ts";
 import { bashTool, larkCliTool } from "./tools/shell.ts";
-import type { Tool } from "./tools/tool.ts";
+import { stoppable, type Tool } from "./tools/tool.ts";
 import { TranscriptMirror } from "./transcript-mirror.ts";
 import { type Compaction, Window } from "./window.ts";
 
@@ -163,7 +163,7 @@ export class BuiltinAgent implements Agent {
     return [
       bashTool(shell),
       larkCliTool(shell),
-      editorTool(sandbox.files, undo),
+      stoppable(editorTool(sandbox.files, undo), task.signal),
       sendFileTool(task),
       scheduleTool(schedules, task, clock),
       searchHistoryTool(store.history, task, schedules.zoneOf(task.personId)),
@@ -192,6 +192,14 @@ export class BuiltinAgent implements Agent {
   ): Compaction {
     const { config, model } = this.parts;
     const { history_target_tokens: target, history_max_tokens: limit } = config.agent;
-    return { target, limit, model, signal, log, onUsage, memory: () => this.memory.blocks(conversation, personId) };
+    return {
+      target,
+      limit,
+      model,
+      signal,
+      log,
+      onUsage,
+      memory: () => unlessAborted(this.memory.blocks(conversation, personId), signal),
+    };
   }
 }

@@ -62,10 +62,12 @@ export class Transcripts {
   /** Nothing, if there is no file. One that cannot be understood is set aside under another name. */
   async read(chatId: string, log: Log): Promise<ChatMessage[]> {
     const file = this.fileOf(chatId);
+    const bytes = await readFile(file).catch((error) =>
+      codeOf(error) === "ENOENT" ? undefined : Promise.reject(error),
+    );
     try {
-      return parseTranscript(await readFile(file));
+      return bytes ? parseTranscript(bytes) : [];
     } catch (error) {
-      if (codeOf(error) === "ENOENT") return [];
       const aside = `${file}.corrupt-${Date.now()}`;
       await rename(file, aside);
       log.warn(`${file} is not a transcript (${messageOf(error)}). It was set aside as ${aside}.`);

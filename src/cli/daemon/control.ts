@@ -27,9 +27,12 @@ export function lockDataDir(dataDir: string, answers: Record<Request, () => unkn
   );
 }
 
-/** Lark gives each event to one of an app's connections, so a second daemon would silently take a share. */
-export function lockApp(appId: string) {
-  return acquireLock(`app ${appId}`, () => undefined);
+/**
+ * Lark gives each event to one of an app's connections, so a second daemon would silently take a share. A daemon
+ * that polls locks only its chats, where a second one would run everything twice.
+ */
+export function lockApp(appId: string, polledChat = "") {
+  return acquireLock(`app ${appId} ${polledChat}`, () => undefined);
 }
 
 /** Nothing, if no daemon runs on this data folder. The status is missing while it starts, or if it is frozen. */
@@ -42,10 +45,10 @@ export async function daemonStatus(dataDir: string): Promise<{ pid: number; stat
 export async function stopDaemon(dataDir: string): Promise<number | undefined> {
   const { pid } = (await askHolder(lockName(dataDir), "stop")) ?? {};
   if (pid === undefined) return undefined;
-  if (!(await within(STOP_PATIENCE, async () => (await daemonStatus(dataDir))?.pid !== pid)))
+  if (!(await happensWithin(STOP_PATIENCE, async () => (await daemonStatus(dataDir))?.pid !== pid)))
     throw new SetupError(`larkline (pid ${pid}) has not stopped.`, `end it with \`kill -9 ${pid}\`; that is safe.`);
   // It exits right after it lets go of the lock, but its pid lasts until its parent takes notice.
-  await within(2 * SECOND, async () => !processExists(pid));
+  await happensWithin(2 * SECOND, async () => !processExists(pid));
   return pid;
 }
 
@@ -57,7 +60,7 @@ export function processExists(pid: number): boolean {
   }
 }
 
-async function within(ms: number, happened: () => Promise<boolean>): Promise<boolean> {
+async function happensWithin(ms: number, happened: () => Promise<boolean>): Promise<boolean> {
   const deadline = systemClock.now() + ms;
   while (!(await happened())) {
     if (systemClock.now() > deadline) return false;

@@ -124,7 +124,8 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
   const identity = await (options.onePass
     ? transport.identify().catch(explainFailedPass)
     : identifyPatiently(transport, clock, log, signal));
-  if (!polls) defer((await lockApp(identity.appId)).release);
+  for (const chatId of polls ? new Set(config.lark.chats) : [undefined])
+    defer((await lockApp(identity.appId, chatId)).release);
 
   const meter = new Meter(store.facts, clock, config.lark.monthly_calls);
   const api = new LarkApi(transport, new Budget(clock), meter, log);
@@ -156,6 +157,7 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
 
   const status = (): Status => ({
     connection: hearing.status(),
+    pairingCode: access.owner ? undefined : door.pairingCode,
     ...storedStatus(store, clock.now(), config.lark.monthly_calls),
   });
   const desk = new Desk({ ...shared, lanes, status });

@@ -1,7 +1,7 @@
 /** Connects what Lark says, by event or in history, to the intake. */
 import { once } from "node:events";
 import type { Message } from "../../chat.ts";
-import { type Clock, MINUTE, pause, SECOND } from "../../clock.ts";
+import { type Clock, MINUTE, pause, SECOND, settlesWithin } from "../../clock.ts";
 import type { Desk } from "../../commands/desk.ts";
 import type { Config } from "../../config/config.ts";
 import { SetupError } from "../../errors.ts";
@@ -62,17 +62,14 @@ export function listenToEvents(parts: Parts): Hearing {
     recalled: (id) => intake.recalled(id),
   });
   const connection = new Connection(transport, identity.botId, clock, log);
-  const patiently = (work: Promise<void>) => {
-    const done = new AbortController();
-    return Promise.race([work, pause(clock, CATCH_UP_PATIENCE, done.signal)]).finally(() => done.abort());
-  };
   intake.onActivity = (key) => catchUp.noteActivity(key);
   return {
     status: () => connection.status,
     async listen() {
       void pause(clock, CATCH_UP_PATIENCE, signal).then(() => lanes.start());
       const connected = () => {
-        for (const { conversationKey, done } of catchUp.readAll()) void lanes.hold(conversationKey, patiently(done));
+        for (const { conversationKey, done } of catchUp.readAll())
+          void lanes.hold(conversationKey, settlesWithin(clock, CATCH_UP_PATIENCE, done));
         lanes.start();
       };
       await connection.keepOpen(
@@ -94,7 +91,9 @@ export function pollHistory(parts: Parts, { onePass, takeOver }: { onePass?: boo
   const { chats, poll_interval } = config.lark;
   // A watched chat needs no mention from those who are let in. Others in it are not talking to the bot.
   const receive = (message: Message) =>
-    intake.receive({ ...message, addressed: message.addressed || access.isLetIn(message.senderId, message.chatId) });
+    message.addressed || access.isLetIn(message.senderId, message.chatId)
+      ? intake.receive({ ...message, addressed: true })
+      : intake.disregard(message);
   const catchUp = new CatchUp({
     ...parts,
     conversations: store.conversations,
@@ -123,10 +122,10 @@ export function pollHistory(parts: Parts, { onePass, takeOver }: { onePass?: boo
   };
 }
 
-async function drain({ desk, lanes, outbox, clock, signal }: Parts): Promise<void> {
+async function drain({ desk, lanes, outbox, clock }: Parts): Promise<void> {
   await desk.idle();
   await lanes.idle();
-  await Promise.race([outbox.idle(), pause(clock, DELIVERY_PATIENCE, signal)]);
+  await settlesWithin(clock, DELIVERY_PATIENCE, outbox.idle());
 }
 
 /** One pass does not wait for Lark to come back. */

@@ -1,7 +1,7 @@
 /** One `lark-cli event consume` process. It runs for as long as its stdin is open. */
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { type Clock, pause, SECOND } from "../../clock.ts";
+import { SECOND, settlesWithin } from "../../clock.ts";
 import { SetupError } from "../../errors.ts";
 import type { Exit, Spawned } from "../../process/spawner.ts";
 import { EXIT, errorOf } from "./output.ts";
@@ -35,14 +35,14 @@ export class Consumer {
     this.ready = new Promise((resolve) => this.read(lines, resolve));
     const closed = once(this.process.child, "close").catch(() => {});
     // Its last lines may come after its exit; but the bus that it forked could hold the pipes open for ever.
-    this.ended = this.process.exited.then((exit) => within(options.clock, SECOND, closed).then(() => exit));
+    this.ended = this.process.exited.then((exit) => settlesWithin(options.clock, SECOND, closed).then(() => exit));
     this.failed = this.failure();
   }
 
   /** By EOF, which is all that reaches into a container. Failing that, by SIGTERM and then SIGKILL. */
   async stop(): Promise<void> {
     this.process.child.stdin?.end();
-    if (!(await within(this.options.clock, EOF_GRACE, this.ended))) await this.process.kill();
+    if (!(await settlesWithin(this.options.clock, EOF_GRACE, this.ended))) await this.process.kill();
   }
 
   private read(lines: Lines, onReady: () => void): void {
@@ -61,7 +61,7 @@ export class Consumer {
   private async failure(): Promise<Error> {
     const { options, key } = this;
     const look = `see what ${typed(options, "event status")} says`;
-    if (!(await within(options.clock, READY_TIMEOUT, Promise.race([this.ready, this.ended])))) {
+    if (!(await settlesWithin(options.clock, READY_TIMEOUT, Promise.race([this.ready, this.ended])))) {
       return new SetupError(`lark-cli was not ready for ${key} in ${READY_TIMEOUT / SECOND} s.`, look);
     }
     const exit = await this.ended;
@@ -78,13 +78,4 @@ export class Consumer {
     if (exitCode !== EXIT.validation) return `check that ${status} works`;
     return `subscribe the app to ${this.key} in the developer console, close any other long connection of the app, and keep lark-cli up to date`;
   }
-}
-
-/** Waits for `work`, but no longer than `ms`. Tells whether it was done in time. */
-export async function within(clock: Clock, ms: number, work: Promise<unknown>): Promise<boolean> {
-  const done = new AbortController();
-  const finish = () => done.abort();
-  work.then(finish, finish);
-  await pause(clock, ms, done.signal);
-  return done.signal.aborted;
 }

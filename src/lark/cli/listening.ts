@@ -4,11 +4,11 @@
  */
 import { once } from "node:events";
 import { z } from "zod";
-import { SECOND } from "../../clock.ts";
+import { SECOND, settlesWithin } from "../../clock.ts";
 import { messageOf } from "../../errors.ts";
 import { parseJson } from "../../text.ts";
 import type { EventType, LarkRequest, Listener } from "../transport.ts";
-import { Consumer, type Lines, Refused, within } from "./consumer.ts";
+import { Consumer, type Lines, Refused } from "./consumer.ts";
 import { type FlatMessage, flatClick, flatMessage, isComplete, rawClick, rawMessage } from "./flat-events.ts";
 import type { CliOptions } from "./runner.ts";
 
@@ -104,7 +104,7 @@ export class Listening {
     this.state = "ending";
     this.cancelGapReport?.();
     await Promise.all(this.consumers.map((consumer) => consumer.stop()));
-    await within(this.options.clock, LAST_FETCHES, this.handedOn);
+    await settlesWithin(this.options.clock, LAST_FETCHES, this.handedOn);
     for (const stop of this.stopFetching) stop(undefined);
     await this.handedOn;
   }

@@ -68,6 +68,8 @@ async function placeLayers({ workspace, memory, trusted }: Place, options: Optio
     // lark-cli rewrites its tokens when it refreshes them.
     layersOf(trusted ? "write" : "hidden", larkCredentials(options.spawner.machine.env), true),
     layersOf("hidden", [options.dataDir, options.workspaces, options.configFile, options.transcriptsDir]),
+    // What `larkline setup` replaced.
+    layersOf("hidden", [options.configFile && `${options.configFile}.old`], true),
   ]);
   return layers.flat();
 }

@@ -1,7 +1,8 @@
 /** Builds one assistant message from the chunks of a response. */
 import { randomUUID } from "node:crypto";
+import { isRecord } from "../../../text.ts";
 import { type CallDelta, chunkSchema, type Delta } from "./chunk.ts";
-import { isRecord, parseRecord } from "./json.ts";
+import { parseRecord } from "./json.ts";
 import type { AssistantMessage, ModelResponse, ToolCall } from "./model.ts";
 
 /** Some hosts fill two of these with the same text, so only the first one used counts. */

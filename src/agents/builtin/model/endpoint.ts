@@ -2,9 +2,9 @@
 import OpenAI, { APIError } from "openai";
 import { type Clock, SECOND } from "../../../clock.ts";
 import { codeOf, messageOf } from "../../../errors.ts";
+import { isRecord } from "../../../text.ts";
 import { readEvents } from "./events.ts";
 import { Failure, serverFailure } from "./failure.ts";
-import { isRecord } from "./json.ts";
 
 export type EndpointOptions = {
   baseUrl: string;

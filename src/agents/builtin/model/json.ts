@@ -1,15 +1,9 @@
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+import { isRecord, parseJson } from "../../../text.ts";
 
 /** The JSON object in `text`, if it holds exactly one. */
 export function parseRecord(text: string): Record<string, unknown> | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = parseJson(text);
+  return isRecord(value) ? value : undefined;
 }
 
 /** A copy without lone surrogates, which many servers refuse. Cutting a string through an emoji makes one. */

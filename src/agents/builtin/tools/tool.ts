@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { unlessAborted } from "../../../clock.ts";
 
 /** Something the built-in agent's model can call. */
 export interface Tool {
@@ -36,6 +37,15 @@ export function defineTool<Shape extends z.ZodObject>(spec: {
       return { title: spec.title(parsed.data), run: () => spec.run(parsed.data) };
     },
   };
+}
+
+/** For a tool that starts no process: a stop does not wait for it, as it might for minutes on a stalled link. */
+export function stoppable(tool: Tool, signal: AbortSignal): Tool {
+  const prepare = (args: unknown) => {
+    const call = tool.prepare(args);
+    return { ...call, run: () => unlessAborted(call.run(), signal) };
+  };
+  return { ...tool, prepare };
 }
 
 // Tools are built for each turn, and their schemas are constants.
