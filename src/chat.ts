@@ -47,7 +47,13 @@ export type Message = {
 export type Attachment = { kind: "image" | "file" | "audio" | "video"; key: string; name?: string };
 
 /** A button is a chat command that was typed for you: pressing it runs `command` with the presser's rights. */
-export type Button = { label: string; command: string; style?: "primary" | "danger" };
+export type Button = {
+  label: string;
+  command: string;
+  /** A shorter way to type it, for where there are no buttons. */
+  typed?: string;
+  style?: "primary" | "danger";
+};
 
 export type Click = { personId: string; chatId: string; messageId: string; conversationKey?: string; command: string };
 

@@ -39,6 +39,8 @@ test("the owner gets a card for a stranger; Allow lets them in for good, and /re
   expect(await ana.press("Allow", "Ben")).toBe("Only the owner can do that.");
   await ana.press("Allow");
   expect(bot.lark.buttonsOf(card)).toEqual([]);
+  expect(await ana.ask("/allow")).toContain("Chen (ou_chen)");
+  expect(await ana.ask("/revoke ou_chne")).toContain("not on the list");
 
   await bot.restart();
   expect(await chen.ask("thanks")).toContain("Heard: thanks");

@@ -16,7 +16,7 @@ function obedient(body) {
 }
 const schedule = (args) => `schedule ${JSON.stringify({ action: "create", ...args })}`;
 const search = (query) => `search_history ${JSON.stringify({ query })}`;
-const reminders = (chat) => chat.texts().filter((text) => text.startsWith("⏰"));
+const reminders = (chat) => chat.texts().filter((text) => text.includes("⏰"));
 
 test("/steer reaches the running turn before its next model call, and the card says so", async () => {
   const go = deferred();
@@ -25,11 +25,11 @@ test("/steer reaches the running turn before its next model call, and the card s
   const message = group.send("@bot paint it");
   await bot.model.until((requests) => requests.length);
   expect(await group.ask("@bot /steer make it red", { as: "Ben" })).toContain("Only the person who asked");
-  group.send("@bot /steer make it blue");
-  await group.sees("Will be taken before the next step: make it blue");
+  group.send("@bot /steer改成 make it blue");
+  await group.sees("Will be taken before the next step: 改成 make it blue");
   go.resolve();
 
-  expect(await group.answerTo(message)).toMatch(/In blue\.[\s\S]*Steered: make it blue/);
+  expect(await group.answerTo(message)).toMatch(/In blue\.[\s\S]*Steered: 改成 make it blue/);
   expect(bot.model.requests[1].messages.at(-1).content).toMatch(/make it blue$/);
   expect(bot.status().turns).toEqual({ running: 0, waiting: 0 });
 });
@@ -96,6 +96,7 @@ test("a job needs its maker's rights when it is due, and only they or the owner 
   bot.clock.skip(20 * MINUTE);
   await group.sees("⏰ of Ana");
   expect(reminders(group)).toHaveLength(1);
+  expect(JSON.stringify(group.replies().at(-1).mentions)).toContain("ou_ana");
 });
 
 test("schedules that are too frequent, past or too many are refused", async () => {

@@ -106,6 +106,7 @@ test("/stop all drops what waits, too", async () => {
   await chat.sees("Waiting for its turn");
   expect(await chat.ask("/stop all")).toContain("Dropped 1 waiting message");
   expect(await chat.answerTo(second)).toContain("Cancelled before it started");
+  expect(await chat.ask("/last")).toContain("no answer here yet");
 });
 
 test("conversations run side by side, up to the limit", async () => {

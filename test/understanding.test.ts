@@ -96,6 +96,9 @@ test("files are saved under their own names, made safe, and share a turn with th
   expect(readFileSync(paths[0], "utf8")).toBe('{"code":1}');
   expect(chat.replies()).toHaveLength(1);
 
+  chat.send("/get clip.mp4");
+  await bot.lark.until(() => chat.replies().some(({ type }) => type === "file"));
+
   const old = new Date(bot.clock.now() - 31 * DAY);
   utimesSync(join(paths[0], ".."), old, old);
   bot.clock.skip(DAY);

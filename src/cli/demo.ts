@@ -40,7 +40,9 @@ export async function demo(options: Options, signal: AbortSignal): Promise<void>
         `\n  Open the chat: ${page.url}\n  It gives a shell to whoever has this address. Ctrl+C ends the demo and deletes ${dataDir}.\n`,
       );
     });
-    await runDaemon(config, { signal, print: console.log }).finally(page.close);
+    // Everyone on the page is the person at this terminal.
+    const print = (line: string) => line.includes("People besides the owner") || console.log(line);
+    await runDaemon(config, { signal, print }).finally(page.close);
   } finally {
     await Promise.all([simulator.close(), standIn?.close()]);
     rmSync(dataDir, { recursive: true, force: true });

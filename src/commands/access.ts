@@ -31,6 +31,10 @@ export const revoke: Command = {
         access.askAgain(id);
         return words.cannotRevokeOwner;
       }
+      if (!access.granted().includes(id)) {
+        access.askAgain(id);
+        return words.wasNotLetIn(name);
+      }
       access.grant(id, false);
       for (const entry of store.inbox.inState("running")) {
         if (!access.isLetIn(entry.message.senderId, entry.message.chatId)) void lanes.stop(entry, "stopped");
@@ -45,22 +49,28 @@ export const ignore: Command = {
   ownerOnly: true,
   settlesCard: true,
   run: (call) =>
-    change(call, ({ id }) => {
+    change(call, ({ id, name }) => {
       call.store.facts.set(`ignored:${id}`, true);
-      return call.words.ignored;
+      return call.words.ignored(name);
     }),
 };
 
-function change(
-  { access, args, message, conversation, words }: Call,
-  apply: (whom: { id: string; name: string }) => string,
-): string {
+function change(call: Call, apply: (whom: { id: string; name: string }) => string): string {
+  const { store, access, args, message, conversation, words } = call;
+  const mentions = message?.mentions ?? [];
+  for (const { id, name } of mentions) store.facts.set(`name:${id}`, name);
+  const nameOf = (id: string) => store.facts.get(`name:${id}`) ?? id;
+
   const thisGroup = /^(group|本群)$/i.test(args) && conversation.chatType === "group";
-  const ids = thisGroup ? [conversation.chatId] : (args.match(/(?<!\S)o[uc]_[\w-]+/g) ?? []);
-  const named = [...(message?.mentions ?? []), ...ids.map((id) => ({ id, name: id }))];
-  if (named.length > 0) return named.map(apply).join("\n\n");
-  const granted = (prefix: string) => access.granted().filter((id) => id.startsWith(prefix));
+  const typed = thisGroup ? [conversation.chatId] : (args.match(/(?<!\S)o[uc]_[\w-]+/g) ?? []);
+  const named = [...mentions.map(({ id }) => id), ...typed];
+  if (named.length > 0) return named.map((id) => apply({ id, name: nameOf(id) })).join("\n\n");
+
+  const granted = (prefix: string) =>
+    access
+      .granted()
+      .flatMap((id) => (!id.startsWith(prefix) ? [] : nameOf(id) === id ? [id] : [`${nameOf(id)} (${id})`]));
   const list = words.accessList(granted("ou_"), granted("oc_"));
-  if (args) throw new Refusal(list);
+  if (args) throw new Refusal(`${words.nobodyNamed}\n\n${list}`);
   return list;
 }

@@ -3,21 +3,28 @@ import type { Message } from "../chat.ts";
 import type { Approvals } from "../turns/approvals.ts";
 import { type Command, Refusal } from "./command.ts";
 
-const SPELLINGS: Record<Decision, string[]> = {
-  allow: ["allow", "yes", "y", "approve", "允许", "同意", "批准"],
-  always: ["always", "始终允许", "总是允许", "总是"],
-  deny: ["deny", "no", "n", "reject", "拒绝", "不允许", "不同意"],
+/** A vague word could as well be meant for the agent. */
+const SPELLINGS: Record<Decision, { clear: string[]; vague: string[] }> = {
+  allow: {
+    clear: ["allow", "approve", "允许", "批准"],
+    vague: ["yes", "y", "ok", "okay", "sure", "同意", "好", "好的", "可以", "行", "确认"],
+  },
+  always: { clear: ["always", "始终允许", "总是允许"], vague: [] },
+  deny: {
+    clear: ["deny", "reject", "拒绝", "不允许"],
+    vague: ["no", "n", "don't", "cancel", "不同意", "不", "不要", "不行", "别", "取消"],
+  },
 };
-
-const VAGUE = ["yes", "y", "no", "n", "同意", "不同意"];
 
 /** The open questions that a message of this one word would answer. */
 export function answeredBy(word: string, message: Message, approvals: Approvals): string[] {
-  return decisionIn(word) ? approvals.answerableBy(message, VAGUE.includes(word)) : [];
+  const decision = decisionIn(word);
+  return decision ? approvals.answerableBy(message, SPELLINGS[decision].vague.includes(word)) : [];
 }
 
 function decisionIn(word: string): Decision | undefined {
-  return (["allow", "always", "deny"] as const).find((decision) => SPELLINGS[decision].includes(word.toLowerCase()));
+  const spells = (decision: Decision) => Object.values(SPELLINGS[decision]).flat().includes(word.toLowerCase());
+  return (["allow", "always", "deny"] as const).find(spells);
 }
 
 /** `/approve ID DECISION`; or the decision alone, when only one question is open here. */

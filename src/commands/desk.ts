@@ -9,6 +9,7 @@ import type { ClickAnswer } from "../lark/connection.ts";
 import type { Log } from "../log.ts";
 import { render } from "../reply/forms.ts";
 import type { Entry } from "../store/inbox.ts";
+import { oneLine } from "../text.ts";
 import type { CommandDesk } from "../turns/intake.ts";
 import { wordsIn } from "../words/words.ts";
 import { COMMANDS } from "./all.ts";
@@ -95,9 +96,12 @@ export class Desk implements CommandDesk {
   }
 
   private parse(text: string, conversation: Conversation): Parsed | undefined {
+    // Chinese is typed without spaces, so it may follow a command's name at once.
     const [, typed, args = ""] =
-      /^\s*[/／]\s*([A-Za-zＡ-Ｚａ-ｚ][\w\uff21-\uff5a-]*)(?:\s+([\s\S]*))?$/.exec(text) ?? [];
-    const name = typed?.normalize("NFKC").toLowerCase();
+      /^\s*[/／]\s*([A-Za-zＡ-Ｚａ-ｚ][\w\uff21-\uff5a-]*|帮助|停止)(?:(?:\s+|(?=\p{Script=Han}))([\s\S]*))?$/u.exec(
+        text,
+      ) ?? [];
+    const name = typed === "帮助" ? "help" : typed === "停止" ? "stop" : typed?.normalize("NFKC").toLowerCase();
     if (!name) return undefined;
     const builtin = this.parts.roster.assign(conversation).name === BUILTIN;
     const command = COMMANDS.find((known) => known.name === name);
@@ -112,7 +116,7 @@ export class Desk implements CommandDesk {
     const { store, access, roster, log } = this.parts;
     const { personId, conversation } = caller;
     const words = wordsIn(conversation.language);
-    log.info(`${personId} in ${conversation.key}: /${command.name}`);
+    log.info(`${personId} in ${conversation.key}: /${command.name} ${oneLine(args, 40)}`);
     try {
       const byOwner = access.isOwner(personId);
       if (!access.isLetIn(personId, conversation.chatId)) throw new Refusal(words.notLetIn);

@@ -1,4 +1,5 @@
 import { messageOf } from "../errors.ts";
+import { findAttachment } from "../turns/attachments.ts";
 import { readForChat } from "../turns/results.ts";
 import { type Command, Refusal } from "./command.ts";
 
@@ -11,8 +12,8 @@ export const get: Command = {
     // Lark makes a link of a name such as notes.md.
     const path = args.replace(/\[([^\]]*)\]\([^)]*\)/g, "$1").replace(/^["'`“](.*)["'`”]$/, "$1");
     if (!path) throw new Refusal(words.usage("/get PATH"));
-    const file = await readForChat(assignment.files, path, words).catch((error) =>
-      Promise.reject(new Refusal(messageOf(error))),
+    const file = await readForChat(assignment.files, await findAttachment(assignment.files, path), words).catch(
+      (error) => Promise.reject(new Refusal(messageOf(error))),
     );
     return { view: { text: "" }, files: [file] };
   },

@@ -7,7 +7,7 @@ export const last: Command = {
     const lost = store.replies
       .inState("undelivered")
       .filter((reply) => reply.address.conversationKey === conversation.key);
-    const latest = store.replies.lastAnswer(conversation.key);
+    const latest = store.replies.latest(conversation.key, true);
     const replies = lost.length > 0 ? lost : latest ? [latest] : [];
     store.transaction(() => {
       for (const reply of replies) outbox.repeat(reply, `last:${message?.id}:${reply.id}`, address);

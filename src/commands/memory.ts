@@ -23,7 +23,7 @@ export const forget: Command = {
   settlesCard: true,
   run(call) {
     const { conversation, byOwner, clock, words, args } = call;
-    const [what = "", stamp] = args.toLowerCase().split(/\s+/);
+    const [what = "", stamp] = args.toLowerCase().replace("历史", "history").split(/\s+/);
     const { scope } = requireBuiltin(call).memory;
     const whose =
       what === "history"

@@ -13,8 +13,9 @@ export const continueTurn: Command = {
 
 function again(call: Call, change: (message: Message) => Partial<Message>): string | undefined {
   const { store, lanes, clock, words, conversation } = call;
-  const latest = String(store.replies.lastAnswer(conversation.key)?.turn);
-  const entry = turnNamed({ ...call, args: call.args || latest });
+  const [answered = 0, cutShort = 0] = [true, false].map((ok) => store.replies.latest(conversation.key, ok)?.turn);
+  if (!call.args && cutShort <= answered) throw new Refusal(words.nothingToRetry);
+  const entry = turnNamed({ ...call, args: call.args || String(cutShort) });
   const { message } = entry;
   const id = `again:${entry.id}`;
   const unfinished = store.replies.get(replyKey(entry))?.view?.statement;

@@ -104,14 +104,14 @@ function explain(issues: z.core.$ZodIssue[], complain: Complain): never {
   const path = issue?.path.map(String) ?? [];
   if (issue?.code === "unrecognized_keys") {
     const key = issue.keys[0] ?? "";
-    return complain([...path, key], "is not a key that larkline knows", `did you mean ${nearestKey(path, key)}?`);
+    return complain([...path, key], "is not a key that larkline knows", suggestKey(path, key));
   }
   if (issue?.input === undefined) return complain(path, "is missing", "add it; docs/configuration.md describes it.");
   return complain(path, issue.message, "correct its value; docs/configuration.md describes it.");
 }
 
 /** The likeliest key in the same section; or the same key in the section where it belongs. */
-function nearestKey(section: string[], key: string): string {
+function suggestKey(section: string[], key: string): string {
   const all = keyPaths(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), []);
   const score = (path: string[]) => {
     const here =
@@ -119,7 +119,11 @@ function nearestKey(section: string[], key: string): string {
     const name = path.at(-1) ?? "";
     return distance(key.toLowerCase(), name) / Math.max(key.length, name.length) + (here ? 0 : 0.4);
   };
-  return all.reduce((best, path) => (score(path) < score(best) ? path : best)).join(".");
+  const nearest = all.reduce((best, path) => (score(path) < score(best) ? path : best));
+  const guess = key === "feishu" ? "lark" : nearest.join(".");
+  return key === "feishu" || score(nearest) <= 0.6
+    ? `did you mean ${guess}?`
+    : `see docs/configuration.md for the keys; the nearest is ${guess}.`;
 }
 
 function keyPaths(node: unknown, path: string[]): string[][] {

@@ -32,11 +32,15 @@ const url = text.pipe(
 const oneOf = <const Names extends readonly [string, ...string[]]>(...names: Names) =>
   z.enum(names, `must be one of: ${names.join(", ")}`);
 const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
-  z.strictObject(shape, "must hold keys, indented under it");
+  z.strictObject(shape, "must hold keys, indented under it as `key: value`, with a plain colon and a space after it");
 
-/** One item stands for a list of one. */
+/** One item stands for a list of one, and ids need no brackets. */
 const listOf = <Item extends z.ZodType>(item: Item) =>
-  z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(item, "must be a list"));
+  z.preprocess(
+    (value) =>
+      typeof value === "string" ? (/^o[uc]_/.test(value) ? value.split(/[,，\s]+/).filter(Boolean) : [value]) : value,
+    z.array(item, "must be a list"),
+  );
 
 const openId = text.pipe(
   z

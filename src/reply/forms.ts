@@ -27,14 +27,17 @@ export function render(form: Form, view: View, address: Address, options: Option
         body: { zh_cn: { content: [[{ tag: "md", text: postMarkdown(asText(view, address)) }]] } },
       };
     case "text":
-      return { type: "text", body: { text: inert(asText(view, address)) } };
+      return {
+        type: "text",
+        body: { text: (view.mention ? `<at user_id="${view.mention}"></at> ` : "") + inert(asText(view, address)) },
+      };
   }
 }
 
 /** Where there are no buttons, it says what to type instead. */
 export function asText(view: View, address: Address): string {
   const words = wordsIn(address.language);
-  const hints = view.buttons?.map((button) => words.typeInstead(button.label, button.command));
+  const hints = view.buttons?.map(({ label, typed, command }) => words.typeInstead(label, typed ?? command));
   const blocks = [
     view.text.trim(),
     view.notes?.join("\n"),
@@ -70,6 +73,7 @@ function frame(view: View, elements: object[], streaming = false): object {
 function cardElements(view: View, address: Address, { streaming, imageKeys }: Options): object[] {
   const { text, steps, notes, statement, detail, footer } = view;
   const elements = [
+    view.mention && { tag: "markdown", content: `<at id=${view.mention}></at>` },
     steps && {
       tag: "collapsible_panel",
       expanded: false,

@@ -70,6 +70,7 @@ export function questionView(question: Question, questionId: string, words: Word
   const button = (decision: "allow" | "always" | "deny", style?: Button["style"]): Button => ({
     label: words[decision],
     command: `/approve ${questionId} ${decision}`,
+    typed: words[decision].toLowerCase(),
     style,
   });
   return {
@@ -115,7 +116,7 @@ export function compact(n: number): string {
 }
 
 export function stopButton(turnId: number, words: Words): Button {
-  return { label: words.stop, command: `/stop ${turnId}` };
+  return { label: words.stop, command: `/stop ${turnId}`, typed: "/stop" };
 }
 
 function folded(steps: readonly Step[], total: number, words: Words): View["steps"] {

@@ -14,6 +14,8 @@ type Schema = {
   [key: `ignored:${string}`]: true;
   /** The owner pressed Always for this person's commands, as `always:<person>:<chat>`. */
   [key: `always:${string}`]: true;
+  /** For those who knocked or were let in, so that the owner can tell them apart. */
+  [key: `name:${string}`]: string;
   [key: `zone:${string}`]: string;
   /** This chat's transcript has been looked for. */
   [key: `transcript:${string}`]: true;

@@ -7,6 +7,8 @@ import type { Database } from "./database.ts";
 export type View = {
   /** Markdown. */
   text: string;
+  /** A person to notify, by open_id. Only larkline sets this; no text can. */
+  mention?: string;
   /** Folded away. */
   steps?: { title: string; lines: string[] };
   /** Plain lines under the text, in small print. */
@@ -100,12 +102,10 @@ export class Replies {
     return this.select("state = ? ORDER BY place, id", state);
   }
 
-  /** The latest turn's reply that has ended in this conversation. */
-  lastAnswer(conversationKey: string): StoredReply | undefined {
-    return this.select(
-      "conversation = ? AND turn IS NOT NULL AND view IS NOT NULL ORDER BY turn DESC LIMIT 1",
-      conversationKey,
-    )[0];
+  /** The latest reply in this conversation whose turn ended with an answer; or, if not `answered`, without one. */
+  latest(conversationKey: string, answered: boolean): StoredReply | undefined {
+    const ended = `turn IS NOT NULL AND view IS NOT NULL AND view ->> 'statement' ${answered ? "IS NULL" : "IS NOT NULL"}`;
+    return this.select(`conversation = ? AND ${ended} ORDER BY turn DESC LIMIT 1`, conversationKey)[0];
   }
 
   setContent(id: number, view: View, files: readonly ReplyFile[]): void {

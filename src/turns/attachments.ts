@@ -40,6 +40,15 @@ export async function saveAttachment(
   return { path, image: imageType !== undefined };
 }
 
+/** `path`; or, for a bare name that only an attachment has, the latest such attachment. */
+export async function findAttachment(files: Files, path: string): Promise<string> {
+  const list = (folder: string, depth: number) => files.list(folder, depth).catch(() => []);
+  if (path.includes("/") || (await list(".", 1)).some((entry) => entry.path === path)) return path;
+  const named = (await list(FOLDER, 2)).filter((entry) => entry.path.endsWith(`/${path}`));
+  const [latest] = named.toSorted((a, b) => b.modifiedAt - a.modifiedAt);
+  return latest ? `${FOLDER}/${latest.path}` : path;
+}
+
 /** A name that is one plain file on every system. Chinese and spaces stay. */
 export function safeName(name: string): string {
   const plain = name

@@ -63,7 +63,7 @@ export class Door {
     const { store, access, outbox, names } = this.parts;
     const { senderId } = message;
     if (!access.owner || store.facts.get(`ignored:${senderId}`)) return;
-    const name = (await names.ofSender(message)) ?? senderId;
+    const name = store.facts.set(`name:${senderId}`, (await names.ofSender(message)) ?? senderId);
     const language = store.inbox.lastLanguageOf(access.owner) ?? fallback;
     const words = wordsIn(language);
     outbox.post({

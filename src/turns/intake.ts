@@ -67,6 +67,7 @@ export class Intake {
       const { language } = store.conversations.require(store.inbox.add(message, "done").conversationKey);
       const view = {
         text: wordsIn(language).reminder(message.text),
+        mention: message.chatType === "group" ? message.senderId : undefined,
         notes: message.scheduled.note ? [message.scheduled.note] : [],
       };
       outbox.post({ key: message.id, address: addressOf(message, language), view });

@@ -1,14 +1,17 @@
 /** Who is let in. */
 
 export const en = {
-  refused: (openId: string) => `I only work for people whom my owner has let in. Your open_id is ${openId}.`,
+  refused: (openId: string) =>
+    `You do not have access to this bot yet. Ask its owner, and give them your open_id: ${openId}`,
   knocking: (person: string, openId: string) =>
     `${person === openId ? openId : `${person} (${openId})`} wrote to me and was refused. Anyone you let in can have the agent run commands.`,
   ignore: "Ignore",
-  ignored: "Ignored. You will not be asked about this person again.",
+  ignored: (who: string) => `Ignored. You will not be asked about ${who} again.`,
+  wasNotLetIn: (who: string) => `${who} is not on the list of those let in. Send /allow to see it.`,
+  nobodyNamed: "Nothing changed: that names no person or group.",
   paired: "You are now my owner. Write me anything, or send /help.",
   introduction:
-    "Hello! Mention me with a question or a task, and I will answer in one reply that updates while I work. Each thread is its own conversation. I work for the people whom my owner has let in; the owner can open me to this whole group with /allow group.",
+    "Hello! Mention me with a question or a task, and I will answer in one reply that updates while I work. Each thread is its own conversation. Commands need the mention too. Only people with access can use me; the owner can open me to this whole group by mentioning me with /allow group.",
   notLetIn: "You have not been let in.",
   ownerOnly: "Only the owner can do that.",
   askerOnly: "Only the person who asked, or the owner, can do that.",
@@ -28,17 +31,19 @@ export const en = {
 };
 
 export const zh: typeof en = {
-  refused: (openId) => `我只为所有者授权的人工作。你的 open_id 是 ${openId}。`,
+  refused: (openId) => `你还没有使用权限，请联系所有者，并提供你的 open_id：${openId}`,
   knocking: (person, openId) =>
-    `${person === openId ? openId : `${person}（${openId}）`} 给我发了消息，已被拒绝。获得授权的人可以让智能体执行命令。`,
+    `${person === openId ? openId : `${person}（${openId}）`}给我发了消息，已被拒绝。获得授权的人可以让智能体执行命令。`,
   ignore: "忽略",
-  ignored: "已忽略，之后不会再就此人询问你。",
+  ignored: (who) => `已忽略，之后不会再就 ${who} 询问你。`,
+  wasNotLetIn: (who) => `${who} 不在授权名单里，发送 /allow 可查看名单。`,
+  nobodyNamed: "未做更改：没有找到你说的人或群。",
   paired: "你已成为我的所有者。直接给我发消息即可，或发送 /help。",
   introduction:
-    "大家好！@我并写下问题或任务，我会用一条实时更新的消息来回答。每个话题都是独立的对话。我只为所有者授权的人工作；所有者发送 /allow group 可向全群开放。",
+    "大家好！@我并写下问题或任务，我会用一条实时更新的消息来回答。每个话题都是独立的对话。发送命令时也要@我。只有获得授权的人才能使用；所有者@我并发送 /allow group 可向全群开放。",
   notLetIn: "你尚未获得授权。",
-  ownerOnly: "只有所有者可以这样做。",
-  askerOnly: "只有提问者或所有者可以这样做。",
+  ownerOnly: "仅所有者可执行此操作。",
+  askerOnly: "仅提问者或所有者可执行此操作。",
   agentForOwner: (agent) => `${agent} 直接运行在所有者的电脑上，你没有使用它的权限。发送 /agent 查看可用的智能体。`,
   accessLost: "未执行：提问者已不再有权限。",
   letIn: (who) => `已授权 ${who}。`,

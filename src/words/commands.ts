@@ -40,6 +40,7 @@ export const en = {
     `${n} waiting ${n === 1 ? "message runs" : "messages run"} next. Send /stop all to drop ${n === 1 ? "it" : "them"} too.`,
   droppedWaiting: (n: number) => `Dropped ${n} waiting ${n === 1 ? "message" : "messages"}.`,
   started: "Started.",
+  nothingToRetry: "The last turn here finished, so there is nothing to take up again.",
   noLastAnswer: "There is no answer here yet.",
 
   status: {
@@ -118,7 +119,7 @@ export const zh: typeof en = {
     compact: "立即压缩历史",
     skills: "列出技能",
     schedules: "列出提醒和定时任务",
-    help: "本列表",
+    help: "显示帮助",
     mode: "列出或选择编程智能体的模式",
     cd: "把本对话移到某个项目目录",
     allow: "授权某人或某个群",
@@ -129,7 +130,7 @@ export const zh: typeof en = {
   unknownCommand: (name) => `没有 /${name} 这个命令，发送 /help 查看列表。`,
   usage: (form) => `用法：${form}`,
   busy: "这里有任务正在运行或排队，请等它结束，或先发送 /stop all。",
-  expired: "这件事已经处理过了。",
+  expired: "该操作已处理。",
   done: "已完成。",
   cancel: "取消",
   cancelled: "已取消。",
@@ -139,6 +140,7 @@ export const zh: typeof en = {
   stillWaiting: (n) => `排队的 ${n} 条消息将接着运行。发送 /stop all 可一并取消。`,
   droppedWaiting: (n) => `已取消 ${n} 条排队的消息。`,
   started: "已开始。",
+  nothingToRetry: "这里没有未完成的任务需要重试。",
   noLastAnswer: "这里还没有回答。",
 
   status: {
@@ -165,7 +167,7 @@ export const zh: typeof en = {
   noSuchSession: (number) => `这里没有编号为 ${number} 的会话，发送 /sessions 查看列表。`,
   noChoices: (agent, command) => `${agent} 没有提供 ${command} 的选项。`,
   choicesHeading: (command) => `用 ${command} ID 选择。`,
-  noSuchChoice: (id, ids) => `没有 ${id}，可选：${ids.join("、")}。`,
+  noSuchChoice: (id, ids) => `没有“${id}”这个选项，可选：${ids.join("、")}。`,
   chose: (name) => `已切换到 ${name}。`,
   repositoryOutside: "这个仓库指向了工作区之外，而这里没有沙箱。请改为让智能体执行 git diff。",
   linkOutside: (path) => `${path} 是指向工作区之外的链接。如果确实要去那里，请给出真实路径。`,
@@ -193,5 +195,5 @@ export const zh: typeof en = {
   schedulesHeading: "本对话的定时任务，用 /schedules cancel 编号 取消。",
   noSuchSchedule: (number) => `这里没有编号为 ${number} 的定时任务，发送 /schedules 查看列表。`,
   reminder: (text) => `⏰ ${text}`,
-  late: (due) => `这条来晚了：原定于 ${due}，当时 larkline 没有运行。`,
+  late: (due) => `这次延迟了：原定于 ${due}，当时 larkline 没有运行。`,
 };

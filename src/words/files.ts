@@ -2,7 +2,7 @@
 
 export const en = {
   unreadable: (type: string) => `I cannot read this kind of message (${type}). Please send text, an image or a file.`,
-  emptyMessage: "I'm here. Write what you need in the same message, or send /help.",
+  emptyMessage: "I'm here. Write what you need in the same message as the mention, or /help.",
   noTranscript:
     "Lark gave me no transcript of this voice message, and no transcription endpoint is configured. Please type it, or convert it to text before sending.",
   transcriptionFailed: (reason: string) => `I could not transcribe the voice message: ${reason}`,
@@ -22,7 +22,7 @@ export const en = {
 
 export const zh: typeof en = {
   unreadable: (type) => `我无法读取这种消息（${type}），请发送文字、图片或文件。`,
-  emptyMessage: "我在。请在同一条消息里写下你的需求，或发送 /help。",
+  emptyMessage: "我在。请在@我的同一条消息里写下你的需求，或写 /help。",
   noTranscript: "飞书没有提供这条语音的文字，也没有配置语音转写服务。请改用文字，或先转成文字再发送。",
   transcriptionFailed: (reason) => `语音转写失败：${reason}`,
   downloadFailed: (name, reason) => `无法下载 ${name}：${reason}`,

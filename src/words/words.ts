@@ -42,5 +42,7 @@ export function languageOf(text: string): Language | undefined {
   const han = prose.match(/\p{Script=Han}/gu)?.length ?? 0;
   const english = prose.match(/(?<!\S)[A-Za-z']+[,.?!]?(?!\S)/g)?.length ?? 0;
   if (han > 0 && han * 2 >= english) return "zh";
-  return english >= 3 ? "en" : undefined;
+  return english >= 3 && /\b(the|an?|is|are|to|and|of|in|it|i|you|me|my|this|what|how|why|can|do)\b/i.test(prose)
+    ? "en"
+    : undefined;
 }

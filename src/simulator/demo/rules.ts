@@ -1,5 +1,7 @@
 /** All that the stand-in knows. To teach it something, add a row to `RULES`: the first that matches wins. */
 
+import { fenced } from "../../text.ts";
+
 type Words = { en: string; zh: string };
 export type ToolCall = { name: string; input: Record<string, string> };
 type Captures = Record<string, string | undefined>;
@@ -63,6 +65,17 @@ const RULES: Rule[] = [
     }),
   },
   {
+    example: { en: "remind me in 1 minute to stretch", zh: "1 分钟后提醒我站起来活动" },
+    patterns: [
+      /^remind me in (?<minutes>\d+|ten) minutes? to (?<text>.+)$/is,
+      /^(?<minutes>\d+|十)\s*分钟后提醒我(?<text>.+)$/s,
+    ],
+    calls: ({ minutes = "", text = "" }) => [
+      { name: "schedule", input: { action: "create", text, in_minutes: /\d/.test(minutes) ? minutes : "10" } },
+    ],
+    answer: (_, result) => ({ en: `The scheduler returned:\n\n${result}`, zh: `定时工具的结果：\n\n${result}` }),
+  },
+  {
     example: { en: "run uname -a", zh: "运行 uname -a" },
     patterns: [/^(?:run[:\s]|运行|执行)[：:\s]*(?<command>\S.*)$/is],
     calls: ({ command = "" }) => [bash(/^`([^`]+)`$/.exec(command)?.[1] ?? command)],
@@ -117,12 +130,6 @@ function menu(language: keyof Words): string {
     .join("\n");
 }
 
-function codeBlock(text: string): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}\n${text.trimEnd()}\n${fence}`;
-}
-
 /** The next thing to do about `text`, given the tools on offer and what this turn's calls have returned so far. */
 export function nextMove(text: string, tools: string[], results: string[]): ToolCall | string {
   const language = /\p{Script=Han}/u.test(text) ? "zh" : "en";
@@ -140,7 +147,7 @@ export function nextMove(text: string, tools: string[], results: string[]): Tool
     }
     const call = calls[results.length];
     if (call) return call;
-    const answer = rule.answer(captures, codeBlock(results.at(-1) ?? ""))[language];
+    const answer = rule.answer(captures, fenced(results.at(-1) ?? ""))[language];
     return calls.length > 0 && tools.includes("finish") ? { name: "finish", input: { answer } } : answer;
   }
   const real = "`larkline demo --base-url URL --model NAME`";
