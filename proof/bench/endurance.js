@@ -44,7 +44,9 @@ export async function leaks() {
   let commands = 0;
   function script(turn) {
     if (turn.results[0]?.includes("ran-2")) commands++;
-    const usesTool = turn.results.length === 0 && /question-\d*0$/.test(turn.request);
+    // The first twenty give each conversation its shell, so that no later one is taken for a leak.
+    const number = Number(/question-(\d+)$/.exec(turn.request)?.[1]);
+    const usesTool = turn.results.length === 0 && (number <= 20 || number % 10 === 0);
     return usesTool ? { call: ["execute_bash", { command: "echo ran-$((1 + 1)) | cat" }] } : instantModel(turn);
   }
   const samples = await withBot("larkline", { ...LONG_RUN, people: 20, script }, async ({ people, ask, bot }) => {
@@ -57,7 +59,7 @@ export async function leaks() {
     };
     return [await take(2000), await take(4000), await take(4000)];
   });
-  if (commands !== 1000) throw new Error(`Only ${commands} of 1000 commands ran.`);
+  if (commands !== 1018) throw new Error(`Only ${commands} of 1018 commands ran.`);
   return GAUGES.map(([key, title, slack]) => [
     `After 2,000 → 6,000 → 10,000 turns: ${title} †`,
     samples.map((values) => Number(values[key].toFixed(1))).join(" → "),

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 /** The command line. Each command's code is loaded only when it is run, so that --help answers at once. */
 import { createRequire } from "node:module";
+import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { SetupError, UsageError } from "../errors.ts";
 import { AlreadyRunning } from "../process/lock.ts";
@@ -109,6 +110,8 @@ function exitCodeOf(error: unknown): number {
   return error instanceof AlreadyRunning ? 3 : error instanceof UsageError ? 2 : 1;
 }
 
+// Left alone on a machine with memory to spare, V8 lets garbage pile up to four times the live heap.
+setFlagsFromString("--heap-growing-percent=30");
 // A closed terminal or pipe must not end the daemon.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 const code = await program.parseAsync().then(() => process.exitCode, exitCodeOf);
