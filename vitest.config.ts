@@ -6,6 +6,7 @@ export default defineConfig({
     maxWorkers: 4,
     // No test mocks a module, so files can share what a worker has loaded.
     isolate: false,
+    silent: "passed-only",
     projects: [
       {
         extends: true,

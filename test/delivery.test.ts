@@ -231,17 +231,21 @@ test.each([
   expect(chat.texts()[0]).not.toContain("Working");
 });
 
-test("lost responses and passing faults repeat neither a message nor the agent", async () => {
-  const { bot, chat } = await answering(says("Once."));
-  bot.lark.fail("reply", "lose_response");
-  bot.lark.fail("cardReplace", { code: 99991400, status: 429 });
-  expect(await chat.ask("go")).toContain("Once.");
-  await bot.restart();
-  bot.lark.fail("reply", "lose_response");
-  await chat.ask("/new");
-  await bot.lark.until(() => named(bot, "reply").length === 4);
-  expect(chat.replies()).toHaveLength(2);
-});
+test.each(["same_message", "error"])(
+  "lost responses and passing faults repeat neither a message nor the agent (a repeated key: %s)",
+  async (repeatedUuid) => {
+    const { bot, chat } = await answering(says("Once."), undefined, { lark: { quirks: { repeatedUuid } } });
+    bot.lark.fail("reply", "lose_response");
+    bot.lark.fail("cardReplace", { code: 99991400, status: 429 });
+    expect(await chat.ask("go")).toContain("Once.");
+    await bot.restart();
+    bot.lark.fail("reply", "lose_response");
+    await chat.ask("/new");
+    await bot.lark.until(() => named(bot, "reply").length === 4);
+    await bot.stop();
+    expect(chat.replies()).toHaveLength(2);
+  },
+);
 
 test("a fault that never passes ends loudly, and /last fetches the answer", async () => {
   let mend;

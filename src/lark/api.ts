@@ -2,6 +2,7 @@
 import type { Readable } from "node:stream";
 import { z } from "zod";
 import type { Address, Attachment, ChatType } from "../chat.ts";
+import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
 import { type Budget, type Limit, limits, type Priority } from "./budget.ts";
 import { LarkError, problemOf } from "./errors.ts";
@@ -62,6 +63,8 @@ export class LarkApi {
       const data = await this.call(parent ? "reply" : "send", request, urgency, limits.chat(address.to));
       return z.object({ message_id: z.string() }).safeParse(data).data?.message_id;
     } catch (error) {
+      // Our keys are well formed, so a complaint about one means that it has made its message already.
+      if (problemOf(error) === "refused" && /uuid/i.test(messageOf(error))) return undefined;
       if (!parent || problemOf(error) !== "gone") throw error;
       onGone?.();
       return this.send({ ...address, under: others }, content, uuid, { priority: urgency.priority });
