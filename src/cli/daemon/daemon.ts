@@ -25,7 +25,6 @@ import { Lanes } from "../../turns/lanes.ts";
 import { Reader } from "../../turns/reader.ts";
 import { type Status, storedStatus } from "../../turns/status.ts";
 import { createTranscriber } from "../../turns/transcriber.ts";
-import { createAgents } from "./agents.ts";
 import { lockApp, lockDataDir, logFile } from "./control.ts";
 import { explainFailedPass, listenToEvents, pollHistory, type TakeOver } from "./hearing.ts";
 import { createTransport, identifyPatiently } from "./lark.ts";
@@ -121,9 +120,11 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
   const { config, store, clock, log, signal } = basics;
   const polls = config.lark.transport === "poll";
   const transport = await createTransport(config, basics);
-  const identity = await (options.onePass
-    ? transport.identify().catch(explainFailedPass)
-    : identifyPatiently(transport, clock, log, signal));
+  // The agents' code loads while Lark answers.
+  const [identity, { createAgents }] = await Promise.all([
+    options.onePass ? transport.identify().catch(explainFailedPass) : identifyPatiently(transport, clock, log, signal),
+    import("./agents.ts"),
+  ]);
   for (const chatId of polls ? new Set(config.lark.chats) : [undefined])
     defer((await lockApp(identity.appId, chatId)).release);
 
