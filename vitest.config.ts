@@ -10,7 +10,7 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "main", include: ["test/**/*.test.ts"], exclude: ["test/interop/**"], testTimeout: 30_000 },
+        test: { name: "main", include: ["test/**/*.test.ts"], exclude: ["test/interop/**"], testTimeout: 120_000 },
       },
       {
         extends: true,

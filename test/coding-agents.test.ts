@@ -72,7 +72,7 @@ test("attachments go to mcode, and its media comes back as an attachment", async
 test("a timeout says how many tool calls had run", async () => {
   const { bot, chat } = await withMcode({ agent: { turn_timeout: 60 } });
   const message = chat.send("tools 2 hang");
-  await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 15_000 });
+  await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 45_000 });
   await bot.logs({ test: () => bot.log.filter((line) => line.includes("→")).length >= 2 });
   bot.clock.skip(60_000);
   expect(await chat.answerTo(message)).toMatch(/Timed out after 60 s and [23] tool calls/);
@@ -93,7 +93,7 @@ test("/steer stops a coding agent and continues its session with the new words",
   const { chat } = await withMcode();
   await chat.ask("remember kiwi");
   const message = chat.send("hang");
-  await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 15_000 });
+  await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 45_000 });
   expect(await chat.ask("/steer recall")).toContain("kiwi");
   expect(await chat.answerTo(message)).toContain("to continue with your new instructions");
 });

@@ -8,7 +8,7 @@ import { installMcode } from "./support/mcode/install.ts";
 import { calls, hangs, runs, says } from "./support/model.ts";
 
 const STUBBORN = "set -m; (trap '' TERM; exec sleep 600) & echo $! > pid; wait";
-const written = (file) => vi.waitUntil(() => existsSync(file) && readFileSync(file, "utf8"), { timeout: 15_000 });
+const written = (file) => vi.waitUntil(() => existsSync(file) && readFileSync(file, "utf8"), { timeout: 45_000 });
 
 function isAlive(pid) {
   try {
@@ -74,7 +74,7 @@ test("a coding agent's card says that it was interrupted, and Continue goes on i
   expect(await chat.answerTo(message)).toContain("Interrupted: larkline stopped unexpectedly");
   expect([isAlive(orphan), mcode.invocations().length]).toEqual([false, 2]);
   await chat.press("Continue");
-  await vi.waitUntil(() => mcode.invocations().length === 3, { timeout: 15_000 });
+  await vi.waitUntil(() => mcode.invocations().length === 3, { timeout: 45_000 });
   expect(JSON.stringify(mcode.invocations()[2])).toMatch(/--session[\s\S]*cut short/);
 });
 

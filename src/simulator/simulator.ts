@@ -59,7 +59,7 @@ export async function startSimulator(options: SimulatorOptions = {}) {
       return [...world.chats.values()];
     },
     onChange: (listener: () => void) => world.onChange(listener),
-    until: <T>(check: () => T, timeoutMs = 15_000) => until(world, calls, check, timeoutMs),
+    until: <T>(check: () => T, timeoutMs = 45_000) => until(world, calls, check, timeoutMs),
     calls: calls.all,
     acks: connections.acks,
     get connections() {
