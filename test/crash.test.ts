@@ -6,20 +6,10 @@ import { setStage } from "./support/bot.ts";
 import { larkline, MAIN, runOn } from "./support/cli.ts";
 import { installMcode } from "./support/mcode/install.ts";
 import { calls, hangs, runs, says } from "./support/model.ts";
+import { isAlive } from "./support/processes.ts";
 
 const STUBBORN = "set -m; (trap '' TERM; exec sleep 600) & echo $! > pid; wait";
-const written = (file) => vi.waitUntil(() => existsSync(file) && readFileSync(file, "utf8"), { timeout: 45_000 });
-
-function isAlive(pid) {
-  try {
-    return (
-      process.kill(Number(pid), 0) &&
-      !/\) Z /.test(existsSync("/proc/self") ? readFileSync(`/proc/${Number(pid)}/stat`, "utf8") : "")
-    );
-  } catch {
-    return false;
-  }
-}
+const pidIn = (file) => vi.waitUntil(() => existsSync(file) && Number(readFileSync(file, "utf8")), { timeout: 45_000 });
 
 test("after kill -9, a turn carries on in the same card, repeats no command, and what waited runs", async () => {
   const bash = (command) => ["execute_bash", { command }];
@@ -33,7 +23,7 @@ test("after kill -9, a turn carries on in the same card, repeats no command, and
   const daemon = await runOn(stage);
   const chat = stage.direct();
   const [first, second] = [chat.send("one"), chat.send("two")];
-  const orphan = await written(join(chat.workspace, "pid"));
+  const orphan = await pidIn(join(chat.workspace, "pid"));
   await chat.sees("Waiting for its turn");
   await daemon.kill("SIGKILL");
   await runOn(stage);
@@ -67,7 +57,7 @@ test("a coding agent's card says that it was interrupted, and Continue goes on i
   const chat = stage.direct();
   await chat.ask("remember kiwi");
   const message = chat.send("hang deaf");
-  const orphan = await written(join(chat.workspace, "grandchild.pid"));
+  const orphan = await pidIn(join(chat.workspace, "grandchild.pid"));
   await daemon.kill("SIGKILL");
   await runOn(stage);
 
@@ -97,7 +87,7 @@ test("SIGTERM closes the card, leaves no process and exits 0; what waited runs a
   const daemon = await runOn(stage);
   const chat = stage.direct();
   const [first, second] = [chat.send("one"), chat.send("two")];
-  const pid = await written(join(chat.workspace, "pid"));
+  const pid = await pidIn(join(chat.workspace, "pid"));
 
   expect((await daemon.kill("SIGTERM")).code).toBe(0);
   expect(isAlive(pid)).toBe(false);

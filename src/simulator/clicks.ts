@@ -1,9 +1,10 @@
 // A person presses a button: the card is locked until the app answers, and the answer may replace it.
 import { z } from "zod";
+import { parseJson } from "../text.ts";
 import type { Entities } from "./cards/entities.ts";
 import { checkCard } from "./cards/rules.ts";
 import { buttonsIn } from "./cards/tree.ts";
-import { objectOf, objectsOf, parseJson } from "./json.ts";
+import { objectOf, objectsOf } from "./json.ts";
 import { Refusal } from "./refusal.ts";
 import type { Events } from "./socket/events.ts";
 import { idsOf } from "./wire.ts";

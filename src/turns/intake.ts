@@ -3,7 +3,7 @@
  * in one transaction, before Lark is told that we have it. A message id that is known already is left alone.
  */
 import { addressOf, type Conversation, conversationKeyOf, historyKeyOf, type Language, type Message } from "../chat.ts";
-import { type Clock, HOUR, MINUTE, SECOND } from "../clock.ts";
+import { type Clock, DAY, HOUR, MINUTE, SECOND } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import { isReadable } from "../lark/content.ts";
 import type { Log } from "../log.ts";
@@ -106,7 +106,7 @@ export class Intake {
     const address = { to: chatId, under: [], inThread: false, language };
     // The event can come twice; the key makes that one greeting.
     outbox.post({
-      key: `hello:${chatId}:${Math.floor(clock.now() / (24 * HOUR))}`,
+      key: `hello:${chatId}:${Math.floor(clock.now() / DAY)}`,
       address,
       view: { text: wordsIn(language).introduction },
     });

@@ -3,7 +3,7 @@ import { mkdir } from "node:fs/promises";
 import { parse } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type * as acp from "@agentclientprotocol/sdk";
-import { type Clock, MINUTE, SECOND } from "../../clock.ts";
+import { type Clock, MINUTE, SECOND, unlessAborted } from "../../clock.ts";
 import type { AgentEntry, McpServerEntry } from "../../config/schema.ts";
 import type { Spawner } from "../../process/spawner.ts";
 import { oneLine } from "../../text.ts";
@@ -102,7 +102,7 @@ export class AcpAgent implements Agent {
     const deadline = new AbortController();
     const { signal } = deadline;
     const cancel = clock.after(MINUTE, () => deadline.abort());
-    const bounded = (session: AcpSession) => Promise.race([work(session), rejection(signal)]);
+    const bounded = (session: AcpSession) => unlessAborted(work(session), signal);
     try {
       const running = pool.inUse(context.session.id);
       if (running) return await bounded(running);
@@ -193,8 +193,4 @@ async function abortable<T>(signal: AbortSignal, stop: () => void, work: () => P
   const result = await work().finally(() => signal.removeEventListener("abort", stop));
   signal.throwIfAborted();
   return result;
-}
-
-function rejection(signal: AbortSignal): Promise<never> {
-  return new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
 }

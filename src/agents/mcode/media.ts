@@ -2,7 +2,8 @@
  * mcode's markup for "send this file". Its paths are the model's words. They are only compared with the workspace
  * here; whoever reads the files must still refuse a symlink that leads out.
  */
-import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { join, relative, resolve } from "node:path";
+import { isInside } from "../../sandbox/host-paths.ts";
 import type { Answer } from "../agent.ts";
 
 /** mcode resolves symlinks in its working folder, so it may name the workspace by either path. */
@@ -46,8 +47,9 @@ function inside({ path, realPath }: Workspace, source: string): string | undefin
   // A URL, or a path from the home folder. One letter before a colon is a Windows drive.
   if (/^([a-z][a-z\d+.-]+:|~)/i.test(source)) return undefined;
   const within = [path, realPath]
+    .filter((root) => isInside(root, resolve(root, source)))
     .map((root) => relative(root, resolve(root, source)))
-    .find((part) => part !== "" && part.split(sep)[0] !== ".." && !isAbsolute(part));
+    .find((part) => part !== "");
   return within && join(path, within);
 }
 

@@ -53,14 +53,9 @@ export type Hearing = {
 };
 
 export function listenToEvents(parts: Parts): Hearing {
-  const { store, transport, identity, intake, lanes, desk, clock, log, signal } = parts;
+  const { transport, identity, intake, lanes, desk, clock, log, signal } = parts;
   const receive = (message: Message) => intake.receive(message);
-  const catchUp = new CatchUp({
-    ...parts,
-    conversations: store.conversations,
-    receive,
-    recalled: (id) => intake.recalled(id),
-  });
+  const catchUp = catchUpInto(receive, parts);
   const connection = new Connection(transport, identity.botId, clock, log);
   intake.onActivity = (key) => catchUp.noteActivity(key);
   return {
@@ -94,12 +89,7 @@ export function pollHistory(parts: Parts, { onePass, takeOver }: { onePass?: boo
     message.addressed || access.isLetIn(message.senderId, message.chatId)
       ? intake.receive({ ...message, addressed: true })
       : intake.disregard(message);
-  const catchUp = new CatchUp({
-    ...parts,
-    conversations: store.conversations,
-    receive,
-    recalled: (id) => intake.recalled(id),
-  });
+  const catchUp = catchUpInto(receive, parts);
   const poller = new Poller({
     ...parts,
     chats,
@@ -120,6 +110,11 @@ export function pollHistory(parts: Parts, { onePass, takeOver }: { onePass?: boo
       if (problem) throw failedPass(problem);
     },
   };
+}
+
+function catchUpInto(receive: (message: Message) => void, parts: Parts): CatchUp {
+  const { store, intake } = parts;
+  return new CatchUp({ ...parts, conversations: store.conversations, receive, recalled: (id) => intake.recalled(id) });
 }
 
 async function drain({ desk, lanes, outbox, clock }: Parts): Promise<void> {

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { type Json, objectOf, parseJson } from "../json.ts";
+import { parseJson } from "../../text.ts";
+import { type Json, objectOf } from "../json.ts";
 
 /** A body that cannot be read counts as empty, and so fails for its missing parameters. */
 export async function readBody(incoming: IncomingMessage): Promise<Json> {
