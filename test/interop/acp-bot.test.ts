@@ -11,7 +11,7 @@ for (const name of REAL_AGENTS) {
       const bot = await startBot({ config: { agent: { use: name }, agents: { [name]: await realAgent(name) } } });
       const chat = bot.direct();
       const file = join(chat.workspace, "yes.txt");
-      const message = chat.send("write yes.txt");
+      const message = chat.send(`write ${file}`);
       await bot.logs(/Waiting for approval/);
       await chat.sees(/🔐/);
       expect(existsSync(file)).toBe(false);

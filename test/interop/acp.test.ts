@@ -17,26 +17,26 @@ async function start(name, changes = {}) {
     const path = join(chat.session.workspace, file);
     return existsSync(path) ? readFileSync(path, "utf8") : undefined;
   };
-  return { agent, chat, read };
+  return { agent, chat, read, write: (file) => `write ${join(chat.session.workspace, file)}` };
 }
 
 describe.each(REAL_AGENTS)("%s", (name) => {
   const real = test.skipIf(skipsAgent(name));
 
   real("writes a file only after Allow, and a new process remembers", async () => {
-    const { agent, chat, read } = await start(name);
+    const { agent, chat, read, write } = await start(name);
     let beforeAllow = "nobody was asked";
     const decide = () => {
       beforeAllow = read("yes.txt");
       return "allow";
     };
-    const allowed = chat.start("write yes.txt", { decide });
+    const allowed = chat.start(write("yes.txt"), { decide });
     expect((await allowed.answer).text).toBe("Finished.");
     expect([beforeAllow, read("yes.txt")]).toEqual([undefined, "hello\n"]);
     expect(allowed.questions[0].code.text).toContain("+hello");
     expect(allowed.events).toContainEqual(expect.objectContaining({ type: "tool_changed", state: "ok" }));
 
-    const denied = chat.start("write no.txt");
+    const denied = chat.start(write("no.txt"));
     await denied.answer;
     expect([denied.questions.length, read("no.txt")]).toEqual([1, undefined]);
 
@@ -47,19 +47,22 @@ describe.each(REAL_AGENTS)("%s", (name) => {
   });
 
   real("shows a command before it runs, ends it on a stop, and carries on with the chosen mode", async () => {
-    const { chat, read } = await start(name);
-    await chat.say("write first.txt");
+    const { chat, read, write } = await start(name);
+    const mode = name === "codex" ? "workspace-write" : "plan";
+    await chat.say(write("first.txt"));
     const command = "sh -c 'echo $$ > pid; exec sleep 600'";
     const turn = chat.start(`run ${command}`, { decide: () => "allow" });
     const pid = await vi.waitUntil(() => Number(read("pid")), { timeout: 60_000 });
-    expect(turn.questions[0].code.text).toContain(command);
-    await chat.choose("mode", "plan");
+    // Codex quotes it again.
+    expect(turn.questions[0].code.text).toContain(name === "codex" ? "$$ > pid; exec sleep 600" : command);
+    await chat.choose("mode", mode);
     turn.stop();
     await expect(turn.answer).rejects.toThrow();
     expect(isAlive(pid)).toBe(false);
 
-    expect(await chat.say("which files?")).toBe("You asked for: first.txt");
-    expect(await chat.choices("mode")).toContainEqual(expect.objectContaining({ id: "plan", current: true }));
+    // Claude adds a notice of its own here, as a second message.
+    expect((await chat.say("which files?")).split("\n\n")[0]).toBe("You asked for: first.txt");
+    expect(await chat.choices("mode")).toContainEqual(expect.objectContaining({ id: mode, current: true }));
     expect(await chat.choices("model")).not.toEqual([]);
   });
 

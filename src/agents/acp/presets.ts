@@ -3,7 +3,7 @@ type Preset = {
   /** The commands that install the agent, and that sign it in. */
   install: string;
   signIn: string;
-  /** Variables that make it ask first, for an agent that has no mode for that. */
+  /** Variables that make it ask first, where the names of its modes do not tell. */
   askingEnv?: Record<string, string>;
 };
 
@@ -13,7 +13,13 @@ export const ACP_PRESETS: Record<string, Preset> = {
     install: "npm install -g @agentclientprotocol/claude-agent-acp",
     signIn: "claude /login",
   },
-  codex: { command: ["codex-acp"], install: "npm install -g @zed-industries/codex-acp", signIn: "codex login" },
+  codex: {
+    command: ["codex-acp"],
+    install: "npm install -g @agentclientprotocol/codex-acp",
+    signIn: "codex login",
+    // It starts in "agent" and writes unasked. Other agents give that name to a mode that does ask.
+    askingEnv: { INITIAL_AGENT_MODE: "read-only" },
+  },
   gemini: { command: ["gemini", "--acp"], install: "npm install -g @google/gemini-cli", signIn: "gemini" },
   opencode: {
     command: ["opencode", "acp"],

@@ -19,6 +19,7 @@ export class AcpTurn implements Listener {
   /** What the agent said before its latest tool call, and since. */
   private readonly earlier: string[] = [];
   private saying = "";
+  private messageId?: string;
   private readonly openCalls = new Map<string, acp.ToolCallUpdate>();
   private readonly seenCalls = new Set<string>();
   private lastQuestion: Promise<unknown> = Promise.resolve();
@@ -29,7 +30,7 @@ export class AcpTurn implements Listener {
   update(update: acp.SessionUpdate): void {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
-        if (update.content.type === "text") this.say(update.content.text);
+        if (update.content.type === "text") this.say(update.content.text, update.messageId ?? undefined);
         break;
       case "tool_call":
       case "tool_call_update":
@@ -65,9 +66,11 @@ export class AcpTurn implements Listener {
     return { text: this.saying.trim() || this.earlier.join("\n\n") };
   }
 
-  private say(text: string): void {
+  private say(text: string, messageId?: string): void {
     if (!text || MODE_UPDATE.test(text)) return;
-    this.saying += text;
+    const another = this.saying && messageId !== this.messageId;
+    this.saying = (another ? `${this.saying.trimEnd()}\n\n` : this.saying) + text;
+    this.messageId = messageId;
     this.task.emit({ type: "text", text: this.saying });
   }
 
