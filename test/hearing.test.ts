@@ -1,5 +1,6 @@
 import { createServer } from "node:http";
 import { connect } from "node:net";
+import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { DAY, HOUR, MINUTE } from "../src/clock.ts";
 import { setStage, startBot } from "./support/bot.ts";
@@ -215,6 +216,26 @@ test("the token, the socket, cards and files go through the proxy; or around a d
   await works({ HTTP_PROXY: address, HTTPS_PROXY: address, NO_PROXY: "127.0.0.1" }, 2);
 });
 
+test("a model and a transcription endpoint on another host are reached through the proxy", async () => {
+  const stage = await setStage({ model: echo });
+  const proxy = createServer(async (request, response) => {
+    const { hostname, pathname } = new URL(request.url);
+    const body = await buffer(request);
+    if (hostname === "voice.test") return response.end(JSON.stringify({ text: body.includes("OggS") ? "aloud" : "" }));
+    const answer = await fetch(new URL(pathname, stage.model.url), { method: "POST", body });
+    response.writeHead(answer.status, { "content-type": "text/event-stream" }).end(await answer.text());
+  });
+  await new Promise((resolve) => proxy.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => void proxy.close());
+  stage.configure({
+    model: { base_url: "http://model.test/v1" },
+    transcription: { base_url: "http://voice.test/v1", name: "whisper" },
+  });
+  await runOn(stage, { env: { HTTP_PROXY: `http://127.0.0.1:${proxy.address().port}`, NO_PROXY: "127.0.0.1" } });
+  const chat = stage.direct();
+  expect(await chat.answerTo(chat.sendFile({ kind: "audio", data: Buffer.from("OggS") }))).toContain("Heard: aloud");
+});
+
 test("a new topic in a group known only by its threads, and a thread in a direct chat, are caught up", async () => {
   const bot = await startBot({ model: echo, lark: { quirks: { redeliver: false } } });
   const [group, chat] = [bot.group(), bot.direct()];
@@ -226,7 +247,7 @@ test("a new topic in a group known only by its threads, and a thread in a direct
   group.send("@bot outside the thread");
   chat.send("under it again", { thread: root.id });
   await bot.start();
-  expect(await Promise.all([group.sees("Heard: outside the thread"), chat.sees("Heard: under it again")])).toHaveLength(
+  expect(await Promise.all([group.sees("Heard: outside the thread"), chat.sees(/Heard: .*under it again/s)])).toHaveLength(
     2,
   );
 });

@@ -54,6 +54,18 @@ test("sends little, with the configured fields as given, and streams the answer"
   expect(idleTimers.size).toBe(0);
 });
 
+test("a call's signature is sent back with it, until a server refuses the field", async () => {
+  const extra_content = { google: { thought_signature: "c2ln" } };
+  const signed = chunks([delta({ tool_calls: [{ ...call, index: 0, extra_content }] }, "tool_calls")]);
+  const { server, ask } = await setUp([signed, fails(400, "Unknown field: extra_content"), says("ok")]);
+  const { message } = await ask();
+  await ask({ messages: toolTurn(message) });
+  expect(server.requests.slice(1).map(({ messages }) => messages[2].tool_calls)).toEqual([
+    [{ ...call, extra_content }],
+    [call],
+  ]);
+});
+
 test("ignores OPENAI_* variables", async () => {
   onTestFinished(() => void vi.unstubAllEnvs());
   for (const name of ["API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"]) vi.stubEnv(`OPENAI_${name}`, "ambient");

@@ -5,6 +5,7 @@ import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { DAY } from "../src/clock.ts";
+import { readContent } from "../src/lark/content.ts";
 import { safeName } from "../src/turns/attachments.ts";
 import { startBot } from "./support/bot.ts";
 import { calls, fails, hangs, lastUserText, says } from "./support/model.ts";
@@ -79,6 +80,47 @@ test("a post's text and every image arrive, in order; a post with only an image 
   bot.clock.skip(3000);
   await chat.answerTo(alone);
   expect(pictures(bot)).toHaveLength(1);
+});
+
+test("files that come with a caption all arrive, and a folder is named", async () => {
+  const bot = await startBot({ model: ok });
+  const files = [
+    { file_key: "file_1", file_name: "a.csv" },
+    { file_key: "file_2", file_name: "photos", is_folder: true },
+    { file_key: "file_3", file_name: "b.csv", is_folder: false },
+  ];
+  const content = { title: "", content: [[{ tag: "text", text: "compare" }]], files };
+  await bot.direct().ask({ type: "post", content, resources: { file_1: Buffer.from("1"), file_3: Buffer.from("3") } });
+  const paths = [...asked(bot).matchAll(/\[Attached: (.*)\]/g)].map(([, path]) => path);
+  expect(paths.map((path) => readFileSync(path, "utf8"))).toEqual(["1", "3"]);
+  expect(asked(bot)).toMatch(/compare\n.*folder.*photos/);
+});
+
+test.each([
+  [
+    { tag: "at", user_id: "@_user_1", user_name: "Relay" },
+    { tag: "text", text: " /stop " },
+    { tag: "at", user_id: "ou_ben" },
+  ],
+  [{ tag: "md", text: '<at user_id="ou_bot">Relay</at> /stop <at user_id="ou_ben">Ben</at>' }],
+])("a post's mentions are read by key, by id and inside Markdown", (...paragraph) => {
+  const mentions = [
+    { key: "@_user_1", id: "ou_bot", name: "" },
+    { key: "@_user_2", id: "ou_ben", name: "Ben" },
+  ];
+  const post = JSON.stringify({ content: [], content_v2: [paragraph] });
+  expect(readContent("post", post, mentions).text).toBe("/stop @Ben");
+});
+
+test("in a direct chat, a thread's first message goes with each message in it", async () => {
+  const bot = await startBot({ model: ok });
+  const chat = bot.direct();
+  const root = chat.send("the old error");
+  await chat.answerTo(root);
+  await chat.ask("/new");
+  await chat.ask("something else");
+  await chat.ask("explain this one", { thread: root.id });
+  expect(asked(bot)).toContain("the old error");
 });
 
 test("files are saved under their own names, made safe, and share a turn with the words that follow", async () => {

@@ -45,8 +45,7 @@ const READERS: Record<string, Reader> = {
 
 const POST_NODES: Record<string, Reader> = {
   a: (link) => (link.text === link.href ? string(link.href) : `[${string(link.text)}](${string(link.href)})`),
-  at: (mention) =>
-    string(mention.user_id).startsWith("@_") ? string(mention.user_id) : `@${string(mention.user_name)}`,
+  at: (mention) => `<at user_id="${string(mention.user_id)}">${string(mention.user_name)}</at>`,
   img: attach("image", "image_key"),
   media: attach("video", "file_key"),
   emotion: (emoji) => `:${string(emoji.emoji_type)}:`,
@@ -65,7 +64,11 @@ export function readContent(
 ): { text: string; attachments: Attachment[] } {
   const attachments: Attachment[] = [];
   const raw = isReadable(type) ? (READERS[type]?.(node(parseJson(json)), attachments) ?? "") : "";
-  const text = raw.replace(/(@_user_\d+|@_all)( ?)/g, (whole, key: string, space: string) => {
+  // A post names a person by their key or by their id.
+  const keyed = (_: string, id: string, name: string) =>
+    mentions.find((mention) => mention.id === id || mention.key === id)?.key ?? `@${name || id.replace(/^@_/, "")}`;
+  const plain = type === "text" ? raw : raw.replace(/<at user_id="([^"]*)">([^<]*)<\/at>/g, keyed);
+  const text = plain.replace(/(@_user_\d+|@_all)( ?)/g, (whole, key: string, space: string) => {
     const name = key === "@_all" ? "all" : mentions.find((mention) => mention.key === key)?.name;
     return name === undefined ? whole : name && `@${name}${space}`;
   });
@@ -86,7 +89,12 @@ function readPost(wrapped: Node, attachments: Attachment[]): string {
   );
   // `content_v2` may hold its images as Markdown, and `content` always lists them.
   if (attachments.length === 0 && list(post.content_v2).length > 0) readPost({ content: post.content }, attachments);
-  return [string(post.title), ...paragraphs].join("\n").trim();
+  // Files that were sent with a caption, or several at once.
+  const files = list(wrapped.files).map(node);
+  const folders = files.filter((file) => file.is_folder === true);
+  for (const file of files) if (!folders.includes(file)) attach("file", "file_key")(file, attachments);
+  const labels = folders.map((folder) => `[A folder, which Lark lets no bot download: ${string(folder.file_name)}]`);
+  return [string(post.title), ...paragraphs, ...labels].join("\n").trim();
 }
 
 /** The words of a card, whichever schema it has: every `title`, `text` and `content`, in order. */

@@ -57,8 +57,9 @@ export class Reader {
       words.quoteFailed(
         reasonOf(error, message.chatType === "group" ? "im:message.group_msg" : "im:message:readonly", words),
       );
-    // Every message in a thread has the thread's first one as its parent, which is news only once.
-    if (message.quotedId && (message.quotedId !== message.rootId || reading.fresh)) {
+    // Every message in a thread has the thread's first one as its parent. That is news only once, unless threads
+    // share a session, as they do in a direct chat.
+    if (message.quotedId && (message.quotedId !== message.rootId || reading.fresh || message.chatType === "p2p")) {
       await this.quote(message.quotedId, reading).catch((error) => {
         reading.signal.throwIfAborted();
         reading.note(error instanceof AgentFailure ? error.message : why(error));

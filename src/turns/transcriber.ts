@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { MINUTE } from "../clock.ts";
+import { fetchByProxy } from "../fetch.ts";
 import { oneLine, parseJson } from "../text.ts";
 import type { Transcriber } from "./reader.ts";
 
@@ -17,7 +18,7 @@ export function createTranscriber({
     const body = new FormData();
     body.set("model", name);
     body.set("file", new File([audio], "voice.ogg", { type: "audio/ogg" }));
-    const response = await fetch(`${base_url.replace(/\/+$/, "")}/audio/transcriptions`, {
+    const response = await fetchByProxy(`${base_url.replace(/\/+$/, "")}/audio/transcriptions`, {
       method: "POST",
       headers: { authorization: `Bearer ${api_key}` },
       body,

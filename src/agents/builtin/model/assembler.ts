@@ -8,7 +8,13 @@ import type { AssistantMessage, ModelResponse, ToolCall } from "./model.ts";
 /** Some hosts fill two of these with the same text, so only the first one used counts. */
 const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"] as const;
 
-type Draft = { id: string; index: number | undefined; name: string; arguments: string };
+type Draft = {
+  id: string;
+  index: number | undefined;
+  name: string;
+  arguments: string;
+  extra?: ToolCall["extra_content"];
+};
 
 export class Assembler {
   content = "";
@@ -42,6 +48,7 @@ export class Assembler {
         id: call.id && all.findIndex(({ id }) => id === call.id) === at ? call.id : madeUpId(),
         type: "function",
         function: { name: call.name, arguments: call.arguments.trim() || cutOff ? call.arguments : "{}" },
+        ...(call.extra && { extra_content: call.extra }),
       }),
     );
     return {
@@ -67,11 +74,13 @@ export class Assembler {
 
 function addCall(calls: Draft[], delta: CallDelta): void {
   const { name, arguments: args } = delta.function;
+  const { id, index, extra_content: extra } = delta;
   const call = continuedCall(calls, delta);
   if (call) {
     call.name ||= name;
     call.arguments += args;
-  } else if (delta.id || name || args) calls.push({ id: delta.id, index: delta.index, name, arguments: args });
+    call.extra ??= extra;
+  } else if (id || name || args) calls.push({ id, index, name, arguments: args, extra });
 }
 
 /** Servers omit or repeat both ids and indexes, so neither alone tells which call a delta belongs to. */

@@ -12,6 +12,7 @@ const objectAsText = z.custom(isRecord).transform((value) => JSON.stringify(valu
 const callDelta = z.object({
   id: text,
   index: count,
+  extra_content: loose(z.record(z.string(), z.unknown())),
   function: z
     .object({ name: text, arguments: z.union([z.string(), objectAsText]).catch("") })
     .catch({ name: "", arguments: "" }),

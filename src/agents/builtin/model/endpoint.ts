@@ -2,6 +2,7 @@
 import OpenAI, { APIError } from "openai";
 import { type Clock, SECOND } from "../../../clock.ts";
 import { codeOf, messageOf } from "../../../errors.ts";
+import { fetchByProxy } from "../../../fetch.ts";
 import { isRecord } from "../../../text.ts";
 import { readEvents } from "./events.ts";
 import { Failure, serverFailure } from "./failure.ts";
@@ -17,7 +18,7 @@ export type EndpointOptions = {
 
 /** The SDK, with its retries, timeout and logging off, and deaf to OPENAI_* variables meant for other programs. */
 class Sdk extends OpenAI {
-  constructor({ baseUrl, apiKey, fetch }: EndpointOptions) {
+  constructor({ baseUrl, apiKey, fetch = fetchByProxy }: EndpointOptions) {
     const ambient = { adminAPIKey: null, organization: null, project: null, webhookSecret: null };
     const off = { maxRetries: 0, timeout: 2 ** 31 - 1, logLevel: "off" } as const;
     super({ baseURL: baseUrl, apiKey: apiKey || "EMPTY", fetch, ...ambient, ...off });

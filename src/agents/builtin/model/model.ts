@@ -1,6 +1,12 @@
 /** What the built-in agent needs of a language model. Messages are OpenAI-shaped, here and in the store. */
 
-export type ToolCall = { id: string; type: "function"; function: { name: string; arguments: string } };
+export type ToolCall = {
+  id: string;
+  type: "function";
+  function: { name: string; arguments: string };
+  /** Gemini signs a call here, and refuses the next request unless the signature comes back. */
+  extra_content?: Record<string, unknown>;
+};
 
 export type ContentPart = { type: "text"; text: string } | { type: "image_url"; image_url: { url: string } };
 

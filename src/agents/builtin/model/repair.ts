@@ -60,7 +60,7 @@ function claimId(wanted: string, used: Set<string>): string {
 
 function repairCall(call: ToolCall, id: string): ToolCall {
   const name = call.function.name || "unnamed";
-  return { id, type: "function", function: { name, arguments: repairArguments(call.function.arguments) } };
+  return { ...call, id, type: "function", function: { name, arguments: repairArguments(call.function.arguments) } };
 }
 
 /** Servers parse stored arguments to fill their chat template, so one broken call would fail every later request. */

@@ -10,6 +10,7 @@ const COMPLAINTS = [
   ["no_stream_options", /stream_options|include_usage/i],
   ["reasoning_required", /reasoning_content.*(missing|must be passed|required)|missing.*reasoning_content/is],
   ["foreign_reasoning", /encrypted.content|thought.signature|invalid.{0,20}signature/i],
+  ["no_extra_content", /extra_content/i],
   ["no_reasoning", /reasoning_(content|text|details)|messages.*\breasoning\b/is],
   ["no_user_after_tool", /role .?user.? after role .?tool/i],
   ["tools_required", /without .?tools|toolConfig.*must be defined/i],
@@ -59,7 +60,11 @@ function adapt(message: ChatMessage, previous: ChatMessage | undefined, quirks: 
   return [...bridge, { role: "user", content: texts.join("\n") }];
 }
 
-function adaptReasoning(message: AssistantMessage, quirks: ReadonlySet<Quirk>): AssistantMessage {
+function adaptReasoning(stored: AssistantMessage, quirks: ReadonlySet<Quirk>): AssistantMessage {
+  const unsigned = quirks.has("no_extra_content") || quirks.has("foreign_reasoning");
+  const message = unsigned
+    ? { ...stored, tool_calls: stored.tool_calls?.map(({ extra_content: _, ...call }) => call) }
+    : stored;
   if (quirks.has("no_reasoning"))
     return { role: "assistant", content: message.content, tool_calls: message.tool_calls };
   return {

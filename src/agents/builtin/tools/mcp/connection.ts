@@ -11,6 +11,7 @@ import {
   type Tool,
 } from "@modelcontextprotocol/sdk/types.js";
 import type { McpServerEntry } from "../../../../config/schema.ts";
+import { fetchByProxy } from "../../../../fetch.ts";
 import type { Spawner } from "../../../../process/spawner.ts";
 import { StdioTransport } from "./stdio.ts";
 
@@ -72,5 +73,5 @@ export class Connection {
 function transportTo(entry: McpServerEntry, spawner: Spawner): Transport {
   if (!entry.url) return new StdioTransport(entry, spawner);
   const Http = entry.type === "sse" ? SSEClientTransport : StreamableHTTPClientTransport;
-  return new Http(new URL(entry.url), { requestInit: { headers: entry.headers } });
+  return new Http(new URL(entry.url), { requestInit: { headers: entry.headers }, fetch: fetchByProxy });
 }
