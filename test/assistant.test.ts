@@ -66,6 +66,21 @@ test("a reminder fires once, on time and in the person's time, across restarts a
   expect([reminders(chat), bot.model.requests.length]).toEqual([["⏰ stretch"], 2]);
 });
 
+test("a reminder that falls due while Lark is out of reach waits for it, and says that it is late", async () => {
+  const bot = await startBot({ model: obedient, config: { language: "zh" } });
+  const chat = bot.direct();
+  await chat.ask(schedule({ text: "吃药", in_minutes: 10 }));
+  const mend = bot.lark.fail("discovery", { status: 503 }, Number.POSITIVE_INFINITY);
+  bot.lark.dropSockets();
+  await bot.logs(/No connection/);
+  bot.clock.skip(HOUR);
+  await bot.logs(/HTTP 503/);
+  expect(reminders(chat)).toEqual([]);
+  mend();
+  bot.clock.skip(MINUTE);
+  await chat.sees(/⏰ 吃药[\s\S]*原定于 周/);
+});
+
 test("a repeating task that was missed runs once, in its thread, and says that it is late", async () => {
   const bot = await startBot({ model: obedient });
   const group = bot.group();

@@ -132,4 +132,20 @@ test("a damaged database, or a newer one, is refused and left untouched", async 
   await refuses(/newer larkline/);
   writeFileSync(file, "not a database, ".repeat(500));
   await refuses(/is damaged[\s\S]*To fix/);
+  writeFileSync(file, "");
+  writeFileSync(`${file}-wal`, "what is left");
+  await refuses(/is damaged/);
+});
+
+test("after a stop the database's one file holds everything, and works in another folder", async () => {
+  const stage = await setStage({ model: () => says("Noted.") });
+  const chat = stage.direct();
+  const daemon = await runOn(stage);
+  await chat.ask("the word is kiwi");
+  await daemon.kill();
+  stage.write("restored/larkline.db", readFileSync(join(stage.dataDir, "larkline.db")));
+  stage.configure({ data_dir: join(stage.home, "restored") });
+  await runOn(stage);
+  await chat.ask("which word?");
+  expect(JSON.stringify(stage.model.requests.at(-1))).toContain("kiwi");
 });

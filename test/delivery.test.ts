@@ -1,5 +1,7 @@
+import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { DatabaseSync } from "@photostructure/sqlite";
+import { expect, test, vi } from "vitest";
 import { HOUR, MINUTE } from "../src/clock.ts";
 import { deferred, startBot } from "./support/bot.ts";
 import { calls, fails, runs, says, streams } from "./support/model.ts";
@@ -253,11 +255,7 @@ test("a fault that never passes ends loudly, and /last fetches the answer", asyn
     mend = bot.lark.fail("cardReplace", { status: 503 }, ALWAYS);
   });
   chat.send("go");
-  for (let attempt = 1; attempt < 16; attempt++) {
-    await bot.logs(new RegExp(`attempt ${attempt} of`));
-    bot.clock.skip(5 * MINUTE);
-  }
-  await bot.logs(/ERROR .*could not be delivered.*\/last/);
+  await exhaust(bot);
   expect(await chat.ask("/status")).toContain("Undelivered: 1");
 
   mend();
@@ -319,6 +317,78 @@ test("send_file delivers a CSV and a PNG, and says why not an empty file or a 40
   expect(chat.texts().join()).toMatch(
     /empty was not sent: it is empty[\s\S]*big\.zip was not sent: it is over[\s\S]*outside the workspace/,
   );
+});
+
+/** Moves the clock through every wait of one delivery, until it is given up on. */
+async function exhaust(bot) {
+  for (let attempt = 1; attempt < 16; attempt++) {
+    await bot.logs(new RegExp(`attempt ${attempt} of`));
+    bot.clock.skip(5 * MINUTE);
+  }
+  await bot.logs(/ERROR .*could not be delivered.*\/last/);
+}
+
+test("after a long outage, a reply lands with nobody writing", async () => {
+  const bot = await startBot();
+  const chat = bot.direct();
+  const mend = bot.lark.fail("reply", { status: 503 }, ALWAYS);
+  chat.send("/new");
+  await exhaust(bot);
+  mend();
+  bot.clock.skip(HOUR);
+  await chat.sees("Started a fresh session");
+  expect(chat.replies()).toHaveLength(1);
+});
+
+test("an upload that keeps failing does not hold back the text, and its file follows", async () => {
+  let mend;
+  const { bot, chat } = await answering(says("The plot: ![plot](plot.png)"), (bot) => {
+    bot.write(`${chat.workspace}/plot.png`, PNG);
+    mend = bot.lark.fail(["uploadImage", "uploadFile"], { status: 504 }, ALWAYS);
+  });
+  const message = chat.send("plot it");
+  for (const attempt of [1, 2, 3]) {
+    await bot.logs(new RegExp(`attempt ${attempt} of`));
+    bot.clock.skip(10_000);
+  }
+  expect(await chat.answerTo(message)).toContain("The plot:");
+  await bot.logs(/attempt 4 of/);
+  mend();
+  bot.clock.skip(10_000);
+  await bot.lark.until(() => chat.replies().length === 2);
+  expect(chat.replies()[1].type).toBe("image");
+});
+
+test("a file that Lark refuses gets a message that says so", async () => {
+  const bot = await startBot();
+  const chat = bot.direct();
+  bot.write(`${chat.workspace}/a.csv`, "a,b");
+  bot.lark.fail("uploadFile", { code: 234001 });
+  expect(await chat.ask("/get a.csv")).toContain("a.csv was not sent");
+});
+
+test("a card whose id Lark never comes to know is replaced by a plain one", async () => {
+  const { bot, chat } = await answering(says("Here."));
+  const unknown = { code: 230099, msg: "ext=ErrCode: 11310; ErrMsg: cardid is invalid" };
+  bot.lark.fail(({ name, body }) => name === "reply" && body.content.includes("card_id"), unknown, ALWAYS);
+  expect(await chat.ask("go")).toContain("Here.");
+  expect(chat.replies()).toHaveLength(1);
+});
+
+test("a delivery whose progress cannot be stored carries on once it can", async () => {
+  const held = deferred();
+  const { bot, chat } = await answering(says("Kept."), (bot) => bot.lark.fail("cardReplace", { hold: held.promise }));
+  const message = chat.send("go");
+  await bot.lark.until(() => named(bot, "cardReplace").length);
+  const other = new DatabaseSync(join(bot.dataDir, "larkline.db"));
+  other.exec("CREATE TRIGGER full BEFORE UPDATE ON replies BEGIN SELECT raise(ABORT, 'disk is full'); END");
+  held.resolve();
+  await bot.logs(/disk is full/);
+  other.exec("DROP TRIGGER full");
+  other.close();
+  bot.clock.skip(5000);
+  expect(await chat.answerTo(message)).toContain("Kept.");
+  await vi.waitUntil(() => bot.status().delivering === 0, { timeout: 30_000 });
 });
 
 test("a card that was given up on is finished once Lark is back", async () => {

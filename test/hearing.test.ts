@@ -247,9 +247,9 @@ test("a new topic in a group known only by its threads, and a thread in a direct
   group.send("@bot outside the thread");
   chat.send("under it again", { thread: root.id });
   await bot.start();
-  expect(await Promise.all([group.sees("Heard: outside the thread"), chat.sees(/Heard: .*under it again/s)])).toHaveLength(
-    2,
-  );
+  expect(
+    await Promise.all([group.sees("Heard: outside the thread"), chat.sees(/Heard: .*under it again/s)]),
+  ).toHaveLength(2);
 });
 
 test("a waiting message that was recalled while larkline was off does not run", async () => {

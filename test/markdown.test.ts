@@ -26,6 +26,8 @@ const FRAGMENTS = [
     "\n# ",
     "|",
     "*",
+    "**",
+    "字**“重”**字",
     '"',
     "\t",
     "\r\n",
@@ -138,4 +140,14 @@ test("the fullest card is under 30 KB", () => {
   );
   const { body } = render("card", view, { to: "oc_1", under: [], inThread: false, language: "zh" });
   expect(Buffer.byteLength(JSON.stringify(JSON.stringify(body)))).toBeLessThan(30_000);
+});
+
+test.each([
+  ["**注意：**内容**其他：**内容", ["注意：", "其他："]],
+  ["这是**“重点”**，还有**`a`**命令", ["“重点”", "<code>a</code>"]],
+  ["`**注意：**内容` 和**粗体**字", ["粗体"]],
+])("Chinese bold shows as bold: %s", (text, bold) => {
+  const html = marked.parse(cardMarkdown(text));
+  expect([...html.matchAll(/<strong>(.*?)<\/strong>/g)].map(([, inside]) => inside)).toEqual(bold);
+  expect(html).not.toContain("** ");
 });

@@ -5,7 +5,7 @@ export const schedules: Command = {
   name: "schedules",
   run({ schedules, conversation, personId, byOwner, words, args }) {
     if (!args) {
-      const lines = schedules.list(conversation.key).map(describeSchedule);
+      const lines = schedules.list(conversation.key).map((job) => describeSchedule(job, conversation.language));
       return lines.length > 0 ? `${words.schedulesHeading}\n\n${bullets(lines)}` : words.noSchedules;
     }
     const number = /^(?:cancel|取消)\s*#?(\d+)$/i.exec(args)?.[1];

@@ -22,7 +22,8 @@ const CODES: Record<Exclude<LarkProblem, "refused">, readonly number[]> = {
 };
 
 /** Code 230099 covers every card that cannot be built. Only its wording tells these two apart. */
-const CARD_NOT_READY = /card action is lock|cardid is invalid/i;
+const CARD_LOCKED = /card action is lock/i;
+const CARD_UNKNOWN = /cardid is invalid/i;
 
 export class LarkError extends Error {
   override name = "LarkError";
@@ -49,7 +50,13 @@ function classify(reason: string, code?: number, status?: number): LarkProblem {
   if (code === undefined) return status === 413 ? "refused" : "passing";
   const known = Object.entries(CODES).find(([, codes]) => codes.includes(code));
   if (known) return known[0] as LarkProblem;
-  return status === 429 || (status ?? 0) >= 500 || CARD_NOT_READY.test(reason) ? "passing" : "refused";
+  const cardNotReady = CARD_LOCKED.test(reason) || CARD_UNKNOWN.test(reason);
+  return status === 429 || (status ?? 0) >= 500 || cardNotReady ? "passing" : "refused";
+}
+
+/** Lark does not know a card that it has just made. That usually passes, but not always. */
+export function isUnknownCard(error: unknown): boolean {
+  return error instanceof LarkError && CARD_UNKNOWN.test(error.message);
 }
 
 /** Anything that is not Lark's own word, such as a full disk, may pass too. */

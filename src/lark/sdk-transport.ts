@@ -14,7 +14,14 @@ import type { Log } from "../log.ts";
 import { parseJson } from "../text.ts";
 import { LarkError } from "./errors.ts";
 import { proxyAgentFor } from "./proxy.ts";
-import { EVENT_TYPES, type Identity, type LarkRequest, type Listener, type Transport } from "./transport.ts";
+import {
+  EVENT_TYPES,
+  type Identity,
+  type LarkRequest,
+  type Listener,
+  type Transport,
+  uploadTimeout,
+} from "./transport.ts";
 
 // Both are CommonJS to each other; `import` would load axios twice and scan 6 MB of SDK for its export names.
 const load = createRequire(import.meta.url);
@@ -23,7 +30,7 @@ const axios: AxiosStatic = load("axios");
 
 const CALL_TIMEOUT = 15 * SECOND;
 const CONNECT_TIMEOUT = 25 * SECOND;
-const TRANSFER_TIMEOUT = 2 * MINUTE;
+const DOWNLOAD_TIMEOUT = 10 * MINUTE;
 
 const envelope = z.object({ code: z.number(), msg: z.string().optional(), data: z.unknown().optional() }).loose();
 const tokenGrant = z.object({ tenant_access_token: z.string(), expire: z.number() });
@@ -70,7 +77,7 @@ export class SdkTransport implements Transport {
       url: `/open-apis${path}`,
       // The SDK copies `data` key by key, which would leave a form empty.
       transformRequest: () => form,
-      timeout: TRANSFER_TIMEOUT,
+      timeout: uploadTimeout(file.data),
     });
     return envelope.parse(response).data;
   }
@@ -81,7 +88,7 @@ export class SdkTransport implements Transport {
       url: `/open-apis${path}`,
       params: query,
       responseType: "stream",
-      timeout: 5 * TRANSFER_TIMEOUT,
+      timeout: DOWNLOAD_TIMEOUT,
     });
     return z.instanceof(Readable).parse(body);
   }

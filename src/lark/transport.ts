@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { SECOND } from "../clock.ts";
 
 /** A way to reach Lark: raw calls, and a source of events. Calls reject with a LarkError, and are never retried here. */
 export interface Transport {
@@ -14,6 +15,11 @@ export interface Transport {
   download(path: string, query: Record<string, string>): Promise<Readable>;
   /** Opens one connection. Resolves when `signal` aborts, and rejects when the connection fails or ends by itself. */
   listen(listener: Listener, signal: AbortSignal): Promise<void>;
+}
+
+/** Enough for an uplink of 50 KB a second. */
+export function uploadTimeout({ length }: Buffer): number {
+  return 30 * SECOND + Math.ceil(length / 50_000) * SECOND;
 }
 
 export type Identity = {

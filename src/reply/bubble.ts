@@ -5,7 +5,7 @@
 import { createHash } from "node:crypto";
 import { type Clock, MINUTE, unlessAborted } from "../clock.ts";
 import type { Content, LarkApi, Urgency } from "../lark/api.ts";
-import { LarkError, problemOf } from "../lark/errors.ts";
+import { isUnknownCard, LarkError, problemOf } from "../lark/errors.ts";
 import type { Log } from "../log.ts";
 import type { BubbleRecord, Replies, StoredReply, View } from "../store/replies.ts";
 import { type Form, render, TEXT_ELEMENT } from "./forms.ts";
@@ -39,6 +39,7 @@ export class Bubble {
   /** What the message shows, or will once it is sent; unknown after a failed write or a restart. */
   private shown?: View;
   private streamUntil = 0;
+  private timesUnknown = 0;
   /** A write without a sequence timed out. It may yet land, so the answer must not be put where it would. */
   unsafe = false;
 
@@ -139,7 +140,10 @@ export class Bubble {
         ? { type: "interactive", body: { type: "card", data: { card_id: record.cardId } } }
         : content;
     const uuid = idempotencyKey(this.parts, this.reply, record.kind);
-    const messageId = await this.parts.api.send(this.reply.address, sent, uuid, urgency, onGone);
+    const messageId = await this.parts.api.send(this.reply.address, sent, uuid, urgency, onGone).catch((error) => {
+      if (isUnknownCard(error) && ++this.timesUnknown >= 2) this.save({ kind: "card", writes: 0 });
+      throw error;
+    });
     this.save({ ...(this.record ?? record), messageId: messageId ?? "" });
   }
 

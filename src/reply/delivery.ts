@@ -12,6 +12,8 @@ import { asText, type Form, masked, render } from "./forms.ts";
 import { split } from "./split.ts";
 
 const MAX_MESSAGES = 3;
+/** How many failed attempts the text waits out for an upload that it would show, before it goes without. */
+const TEXT_WAITS_FOR = 3;
 const IMAGE_NAME = /\.(png|jpe?g|gif|webp|bmp)$/i;
 
 export const NO_PROGRESS: Progress = { sent: 0, rung: 0, attempts: 0, masked: false, bubbleLeft: false, uploads: {} };
@@ -54,18 +56,17 @@ export class Delivery {
   private async plan(): Promise<(() => Promise<void>)[]> {
     const { view, words } = this;
     const notes = [...(view.notes ?? [])];
-    const attachments: Content[] = [];
+    const attachments: (() => Promise<void>)[] = [];
     let texts = split(view.text);
-    const whole = texts.length > MAX_MESSAGES && (await this.uploadFile("whole", "answer.md", Buffer.from(view.text)));
-    if (whole) {
+    const uploadWhole = () => this.parts.api.uploadFile("answer.md", Buffer.from(view.text));
+    const file_key = texts.length > MAX_MESSAGES && (await this.upload("whole", uploadWhole, TEXT_WAITS_FOR));
+    if (file_key) {
       texts = texts.slice(0, 1);
       notes.push(words.attachedWhole);
-      attachments.push(whole);
+      attachments.push(() => this.send({ type: "file", body: { file_key } }));
     }
     for (const [index, file] of this.parts.replies.files(this.reply.id).entries()) {
-      const attachment = await this.attach(String(index), file);
-      if (attachment === "refused") notes.push(words.fileRefused(file.name));
-      else if (attachment) attachments.push(attachment);
+      if (!(await this.inline(index, file))) attachments.push(() => this.attach(index, file));
     }
 
     const { steps, alert, ...ending } = view;
@@ -80,7 +81,7 @@ export class Delivery {
     const alerts = alert && this.bubble.kind && views.length === 1 && attachments.length === 0;
     return [
       ...(says ? views : []).map((part, index) => () => this.land(part, index === 0)),
-      ...attachments.map((content) => () => this.send(content)),
+      ...attachments,
       ...(alerts ? [() => this.send(render("text", { text: alert }, this.reply.address))] : []),
     ];
   }
@@ -92,7 +93,9 @@ export class Delivery {
     const ladder: Rung[] = [...inBubble.map((form) => ({ form, inBubble: true })), ...fresh.map((form) => ({ form }))];
     if (first && this.bubble.unsafe && this.progress.rung === 0) this.save({ rung: inBubble.length, bubbleLeft: true });
 
-    for (let rung = ladder[this.progress.rung]; rung; rung = ladder[this.progress.rung]) {
+    // The ladder may have become shorter since the rung was stored, with a change of style.
+    const current = () => ladder[Math.min(this.progress.rung, ladder.length - 1)];
+    for (let rung = current(); rung; rung = current()) {
       try {
         return await this.tryRung(rung, this.progress.masked ? masked(view, this.reply.address) : view);
       } catch (error) {
@@ -135,32 +138,49 @@ export class Delivery {
     this.save({ bubbleLeft: false });
   }
 
-  /** The message that carries the file; or nothing, for a picture that shows inside the card. */
-  private async attach(slot: string, { name, source, data }: ReplyFile): Promise<Content | "refused" | undefined> {
-    const mayBeImage = data.length <= MAX_IMAGE_BYTES && IMAGE_NAME.test(name);
-    const image_key = mayBeImage && (await this.upload(`image ${slot}`, () => this.parts.api.uploadImage(name, data)));
-    if (!image_key) return (await this.uploadFile(slot, name, data)) ?? "refused";
-    if (!source || this.parts.style === "text") return { type: "image", body: { image_key } };
-    this.imageKeys.set(source, image_key);
-    return undefined;
+  /** Whether the file is a picture that will show inside the card. */
+  private async inline(index: number, file: ReplyFile): Promise<boolean> {
+    if (!file.source || this.parts.style === "text" || !mayBeImage(file)) return false;
+    const key = await this.upload(
+      `inline ${index}`,
+      () => this.parts.api.uploadImage(file.name, file.data),
+      TEXT_WAITS_FOR,
+    );
+    if (key) this.imageKeys.set(file.source, key);
+    return Boolean(key);
   }
 
-  private async uploadFile(slot: string, name: string, data: Buffer): Promise<Content | undefined> {
-    const file_key = await this.upload(`file ${slot}`, () => this.parts.api.uploadFile(name, data));
-    return file_key ? { type: "file", body: { file_key } } : undefined;
+  /** Sends the file as a picture, else as a file, else the reason why not. */
+  private async attach(index: number, file: ReplyFile): Promise<void> {
+    const { api } = this.parts;
+    const { name, data } = file;
+    const image_key = mayBeImage(file) && (await this.upload(`image ${index}`, () => api.uploadImage(name, data)));
+    if (image_key) return this.send({ type: "image", body: { image_key } });
+    const file_key = await this.upload(`file ${index}`, () => api.uploadFile(name, data));
+    if (file_key) return this.send({ type: "file", body: { file_key } });
+    return this.land({ text: "", statement: this.words.fileRefused(name) }, false);
   }
 
-  private async upload(slot: string, call: () => Promise<string>): Promise<string | null | undefined> {
+  /** Lark's key; or null if it refused, or if the delivery has had `patience` attempts already. */
+  private async upload(
+    slot: string,
+    call: () => Promise<string>,
+    patience = Number.POSITIVE_INFINITY,
+  ): Promise<string | null | undefined> {
     if (!(slot in this.progress.uploads)) {
       const key = await call().catch((error) => {
-        if (!isRefusal(error)) throw error;
-        this.parts.log.warn(`Lark refused an upload: ${messageOf(error)}`);
+        if (!isRefusal(error) && this.progress.attempts < patience) throw error;
+        this.parts.log.warn(`An upload failed: ${messageOf(error)}`);
         return null;
       });
       this.save({ uploads: { ...this.progress.uploads, [slot]: key } });
     }
     return this.progress.uploads[slot];
   }
+}
+
+function mayBeImage({ name, data }: ReplyFile): boolean {
+  return data.length <= MAX_IMAGE_BYTES && IMAGE_NAME.test(name);
 }
 
 /** Whether another form could fare better. */

@@ -32,7 +32,8 @@ export function imageSources(markdown: string): string[] {
 }
 
 /** Markdown for a card. `imageKeys` maps an image's source to its upload; any other image becomes a link or a label. */
-export function cardMarkdown(markdown: string, imageKeys: ReadonlyMap<string, string> = new Map()): string {
+export function cardMarkdown(written: string, imageKeys: ReadonlyMap<string, string> = new Map()): string {
+  const markdown = spaceBold(written);
   if (!/[<[#]/.test(markdown)) return markdown;
   let result = "";
   let done = 0;
@@ -44,6 +45,23 @@ export function cardMarkdown(markdown: string, imageKeys: ReadonlyMap<string, st
     done = start + edit.length;
   }
   return result + escapeProse(markdown.slice(done));
+}
+
+/** Chinese has no spaces, and without one CommonMark sees no bold in `**注意：**内容` or `这是**“重点”**`. */
+function spaceBold(markdown: string): string {
+  if (!/[\p{P}\p{S}]\*\*\p{Script=Han}|\p{Script=Han}\*\*[\p{P}\p{S}]/u.test(markdown)) return markdown;
+  const prose = markdown.split("");
+  for (const { node, start, end } of walk(parse(markdown))) {
+    if (node.type === "code" || node.type === "inlineCode") prose.fill("`", start, end);
+  }
+  const clash = (outside = "", inside = "") => /\p{Script=Han}/u.test(outside) && /[\p{P}\p{S}]/u.test(inside);
+  const text = markdown.split("");
+  for (const { index, 0: bold } of prose.join("").matchAll(/\*\*[^\s*](?:[^\n*]*[^\s*])?\*\*/g)) {
+    const end = index + bold.length;
+    if (clash(prose[index - 1], prose[index + 2])) text[index] = " *";
+    if (clash(prose[end], prose[end - 3])) text[end - 1] = "* ";
+  }
+  return text.join("");
 }
 
 /** What replaces the first `length` characters of a node, if it is not ordinary prose. */

@@ -3,7 +3,7 @@
  * A reply's key names it for good, so saying the same thing twice sends it once.
  */
 import type { Address } from "../chat.ts";
-import { backoff, MINUTE, pause, SECOND, settlesWithin } from "../clock.ts";
+import { backoff, DAY, HOUR, MINUTE, pause, SECOND, settlesWithin } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import { problemOf } from "../lark/errors.ts";
 import type { Secrets } from "../secrets.ts";
@@ -20,7 +20,8 @@ const ATTEMPTS = 16;
 /** How long an answer waits for the one before it in its conversation. */
 const PATIENCE = 30 * SECOND;
 
-const REVIVAL_INTERVAL = 10 * MINUTE;
+/** A reply that lands revives the others, but not this soon after their last try. */
+const REST = 10 * MINUTE;
 
 export type Post = { key: string; address: Address; view: View; files?: readonly ReplyFile[]; turn?: number };
 
@@ -28,6 +29,7 @@ export class Outbox {
   private readonly writers = new Map<string, { writer: Writer; to: string }>();
   private readonly deliveries = new Map<string, { done: Promise<void>; order?: string }>();
   private reviveAfter = 0;
+  private probe?: Promise<void>;
   private readonly closing = new AbortController();
 
   constructor(private readonly parts: ReplyParts & { secrets: Secrets; transaction: Store["transaction"] }) {}
@@ -84,13 +86,12 @@ export class Outbox {
     this.revive();
   }
 
-  /** Gives one more try to each reply that was given up on with its card still open. Writing a card twice does no harm. */
-  private revive(): void {
+  /** Lark may be taking calls again, so what was given up on gets one more try. */
+  revive(most = Number.POSITIVE_INFINITY): void {
     const { replies, clock } = this.parts;
-    if (clock.now() < this.reviveAfter) return;
-    this.reviveAfter = clock.now() + REVIVAL_INTERVAL;
-    for (const reply of replies.inState("undelivered")) {
-      if (!reply.bubble?.messageId || (reply.progress?.sent && !reply.progress.bubbleLeft)) continue;
+    if (this.closing.signal.aborted) return;
+    const worthIt = replies.inState("undelivered").filter((reply) => isWorthReviving(reply, clock.now()));
+    for (const reply of worthIt.slice(-most)) {
       replies.setState(reply.id, "pending");
       this.start({ ...reply, state: "pending" });
     }
@@ -114,10 +115,22 @@ export class Outbox {
     const order = reply.turn === undefined ? undefined : reply.address.conversationKey;
     const previous =
       order === undefined ? undefined : [...this.deliveries.values()].findLast((other) => other.order === order);
-    const done = this.deliver(reply, previous?.done)
-      .catch((error) => this.parts.log.error(`A reply is left for the next start: ${messageOf(error)}`))
-      .finally(() => this.deliveries.delete(reply.key));
+    const done = this.persevere(reply.key, previous?.done).finally(() => this.deliveries.delete(reply.key));
     this.deliveries.set(reply.key, { done, order });
+  }
+
+  /** Delivers, and starts over from what is stored whenever the disk is too full to note how far it has come. */
+  private async persevere(key: string, previous?: Promise<void>): Promise<void> {
+    const { replies, clock, log } = this.parts;
+    do {
+      try {
+        const reply = replies.get(key);
+        return reply?.state === "pending" ? await this.deliver(reply, previous) : undefined;
+      } catch (error) {
+        log.error(`Could not store a reply's progress; trying again: ${messageOf(error)}`);
+        await pause(clock, 5 * SECOND, this.closing.signal);
+      }
+    } while (!this.closing.signal.aborted);
   }
 
   private async deliver(reply: StoredReply, previous?: Promise<void>): Promise<void> {
@@ -137,19 +150,11 @@ export class Outbox {
       try {
         await delivery.attempt();
         replies.setState(reply.id, "delivered");
-        return this.revive(); // Lark is taking calls.
+        if (clock.now() < this.reviveAfter) return;
+        this.reviveAfter = clock.now() + REST;
+        return this.revive();
       } catch (error) {
-        if (problemOf(error) !== "passing" || attempts >= ATTEMPTS) {
-          const problem =
-            problemOf(error) === "quota"
-              ? `the month's Lark API quota is used up: ${messageOf(error)}`
-              : messageOf(error);
-          log.error(
-            `A reply to ${reply.address.to} could not be delivered: ${problem}. It is stored; /last in that chat sends it again.`,
-          );
-          this.reviveAfter = clock.now() + REVIVAL_INTERVAL;
-          return replies.setState(reply.id, "undelivered", problem);
-        }
+        if (problemOf(error) !== "passing" || attempts >= ATTEMPTS) return this.giveUp(reply, error);
         delivery.save({ attempts });
         if (this.closing.signal.aborted) return;
         log.warn(`A reply to ${reply.address.to} is delayed (attempt ${attempts} of ${ATTEMPTS}): ${messageOf(error)}`);
@@ -157,4 +162,27 @@ export class Outbox {
       }
     }
   }
+
+  private giveUp({ id, address }: StoredReply, error: unknown): void {
+    const { replies, clock, log } = this.parts;
+    const cause = problemOf(error) === "quota" ? "the month's Lark API quota is used up: " : "";
+    const problem = cause + messageOf(error);
+    replies.setState(id, "undelivered", problem);
+    log.error(
+      `A reply to ${address.to} could not be delivered: ${problem}. It is stored; /last in that chat sends it again.`,
+    );
+    this.reviveAfter = clock.now() + REST;
+    if (!["passing", "quota"].includes(problemOf(error))) return;
+    // In a quiet chat nothing else would show that Lark is back. If this one lands, the others follow.
+    this.probe ??= pause(clock, HOUR, this.closing.signal).then(() => {
+      this.probe = undefined;
+      this.revive(1);
+    });
+  }
+}
+
+/** Its card is still open, and writing a card twice does no harm; or it ran out of attempts, and is still news. */
+function isWorthReviving({ bubble, progress, createdAt }: StoredReply, now: number): boolean {
+  if (bubble?.messageId && (!progress?.sent || progress.bubbleLeft)) return true;
+  return (progress?.attempts ?? 0) >= ATTEMPTS - 1 && now - createdAt < DAY;
 }

@@ -2,7 +2,7 @@
  * Reminders and tasks for later. A due job becomes a message whose id names the job and its time, and it is moved
  * on in the transaction that puts that message in the inbox. So it fires once, whatever happens.
  */
-import { conversationKeyOf, type Message } from "../chat.ts";
+import { conversationKeyOf, type Language, type Message } from "../chat.ts";
 import { type Clock, MINUTE, SECOND } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
@@ -13,6 +13,7 @@ import { localTime, nextTime } from "./time.ts";
 
 const MAX_PER_PERSON = 50;
 const SHORTEST_INTERVAL = 5 * MINUTE;
+const RUNS_CHECKED = 12;
 const LATE_AFTER = 2 * MINUTE;
 
 /** A timer does not count the time that a laptop sleeps, so it is never trusted for longer than this. */
@@ -20,12 +21,15 @@ const LONGEST_NAP = 30 * SECOND;
 
 export class Schedules {
   private fire?: (message: Message) => void;
+  private online = () => true;
   private cancelTimer?: () => void;
 
   constructor(private readonly parts: { store: Store; clock: Clock; log: Log; defaultZone?: string }) {}
 
-  start(fire: (message: Message) => void): void {
+  /** A laptop wakes before its network does, so a due job waits until larkline is `online`. */
+  start(fire: (message: Message) => void, online: () => boolean): void {
     this.fire = fire;
+    this.online = online;
     this.tick();
   }
 
@@ -81,9 +85,10 @@ export class Schedules {
     let wait = LONGEST_NAP;
     try {
       let next = store.schedules.soonest();
-      for (; next && next.dueAt <= clock.now(); next = store.schedules.soonest()) this.run(next);
+      for (; next && next.dueAt <= clock.now() && this.online(); next = store.schedules.soonest()) this.run(next);
       if (!next) return;
-      wait = Math.min(wait, next.dueAt - clock.now());
+      const left = next.dueAt - clock.now();
+      wait = left > 0 ? Math.min(wait, left) : SECOND / 4;
     } catch (error) {
       log.error(`Could not start a scheduled job; it will be tried again: ${messageOf(error)}`);
     }
@@ -93,8 +98,8 @@ export class Schedules {
   private run({ id, dueAt, origin, kind, text, cron, timeZone }: Schedule): void {
     const { store, clock } = this.parts;
     const now = clock.now();
-    const words = wordsIn(store.conversations.require(conversationKeyOf(origin)).language);
-    const note = now - dueAt > LATE_AFTER ? words.late(localTime(dueAt, timeZone)) : undefined;
+    const { language } = store.conversations.require(conversationKeyOf(origin));
+    const note = now - dueAt > LATE_AFTER ? wordsIn(language).late(localTime(dueAt, timeZone, language)) : undefined;
     const again = cron && nextTime(cron, timeZone, now);
     store.durably(() => {
       if (again) store.schedules.move(id, again);
@@ -112,18 +117,17 @@ export class Schedules {
 
 const HOST_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-export function describeSchedule({ id, dueAt, timeZone, cron, text }: Schedule): string {
-  return `#${id} ${localTime(dueAt, timeZone)}${cron ? ` (\`${cron}\`)` : ""}: ${text}`;
+export function describeSchedule({ id, dueAt, timeZone, cron, text }: Schedule, language?: Language): string {
+  return `#${id} ${localTime(dueAt, timeZone, language)}${cron ? ` (\`${cron}\`)` : ""}: ${text}`;
 }
 
 function firstRun(cron: string, timeZone: string, now: number): number | undefined {
   if (cron.trim().split(/\s+/).length !== 5) throw new Error("cron takes five fields: minute hour day month weekday.");
   const first = nextTime(cron, timeZone, now);
-  for (let run = first, checked = 0; run !== undefined && checked < 15; checked++) {
-    const next = nextTime(cron, timeZone, run);
-    if (next !== undefined && next - run < SHORTEST_INTERVAL)
-      throw new Error(`A schedule may repeat at most every ${SHORTEST_INTERVAL / MINUTE} minutes.`);
-    run = next;
-  }
+  // On average, since a step such as */7 leaves a short gap at the end of each hour.
+  let last = first;
+  for (let run = 0; last !== undefined && run < RUNS_CHECKED; run++) last = nextTime(cron, timeZone, last);
+  if (first !== undefined && last !== undefined && last - first < RUNS_CHECKED * SHORTEST_INTERVAL)
+    throw new Error(`A schedule may repeat at most every ${SHORTEST_INTERVAL / MINUTE} minutes.`);
   return first;
 }

@@ -1,14 +1,15 @@
 /** Times as a person in a time zone reads and writes them. */
 import { Cron } from "croner";
+import type { Language } from "../chat.ts";
 import { HOUR } from "../clock.ts";
 
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 /** Such as "Fri 2026-03-06 17:30 Asia/Shanghai". */
-export function localTime(at: number, timeZone: string): string {
+export function localTime(at: number, timeZone: string, language: Language = "en"): string {
   const format =
-    formats.get(timeZone) ??
-    new Intl.DateTimeFormat("en", {
+    formats.get(language + timeZone) ??
+    new Intl.DateTimeFormat(language, {
       timeZone,
       weekday: "short",
       year: "numeric",
@@ -18,7 +19,7 @@ export function localTime(at: number, timeZone: string): string {
       minute: "2-digit",
       hourCycle: "h23",
     });
-  formats.set(timeZone, format);
+  formats.set(language + timeZone, format);
   const part = Object.fromEntries(format.formatToParts(at).map(({ type, value }) => [type, value]));
   return `${part.weekday} ${part.year}-${part.month}-${part.day} ${part.hour}:${part.minute} ${timeZone}`;
 }

@@ -29,10 +29,11 @@ export class Cleanup {
         conversationKey,
       );
       this.db.run(
-        "UPDATE inbox SET message = json_remove(json_set(message, '$.text', ''), '$.earlier') WHERE conversation = ? AND state = 'done'",
+        `UPDATE inbox SET state = 'done', message = json_patch(message, '{"text":"","attachments":[],"mentions":[],"earlier":null}')
+         WHERE conversation = ? AND state IN ('done', 'held')`,
         conversationKey,
       );
     });
-    this.db.get("PRAGMA wal_checkpoint(TRUNCATE)");
+    this.db.checkpoint();
   }
 }

@@ -1,5 +1,5 @@
 /** Opens the SQLite file, brings it up to date, and runs statements on it. */
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { messageOf, SetupError } from "../errors.ts";
 import { MIGRATIONS } from "./migrations.ts";
@@ -18,18 +18,25 @@ export class Database {
   private readonly statements = new Map<string, Statement>();
   private inTransaction = false;
 
-  private constructor(private readonly connection: Connection) {}
+  private constructor(
+    private readonly connection: Connection,
+    private readonly readOnly: boolean,
+  ) {}
 
   static open(file: string, { readOnly = false } = {}): Database {
+    // SQLite would take an emptied file for a new one, and drop its log.
+    const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size;
+    if (!sizeOf(file) && sizeOf(`${file}-wal`))
+      throw cannotOpen(file, "malformed: it is empty, but its -wal file is not");
     if (!readOnly) closeSync(openSync(file, "a", 0o600));
-    const database = new Database(connect(file, readOnly));
+    const database = new Database(connect(file, readOnly), readOnly);
     try {
       database.connection.exec("PRAGMA busy_timeout = 2000");
       const version = database.checkedVersion(file);
       if (!readOnly) database.upgrade(version);
       return database;
     } catch (error) {
-      database.close();
+      database.connection.close();
       throw error instanceof SetupError ? error : cannotOpen(file, error);
     }
   }
@@ -79,8 +86,18 @@ export class Database {
     }
   }
 
+  /** Moves all that is in the -wal file into the database itself. */
+  checkpoint(): void {
+    this.connection.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  }
+
+  /** Leaves everything in the one file. Statements that are still prepared keep SQLite from doing so itself. */
   close(): void {
-    this.connection.close();
+    try {
+      if (!this.readOnly) this.checkpoint();
+    } finally {
+      this.connection.close();
+    }
   }
 
   private statement(sql: string): Statement {

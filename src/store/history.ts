@@ -13,6 +13,8 @@ export type HistoryItem<Message> = {
 
 type Row = { message: string; tokens: number; measured: number | null; turn: number | null };
 
+const IN_WINDOW = "session = ? AND id >= (SELECT window_start FROM sessions WHERE id = ?)";
+
 export class History {
   constructor(
     private readonly db: Database,
@@ -20,8 +22,7 @@ export class History {
   ) {}
 
   window<Message>(sessionId: number): HistoryItem<Message>[] {
-    const sql =
-      "SELECT * FROM history WHERE session = ? AND id >= (SELECT window_start FROM sessions WHERE id = ?) ORDER BY id";
+    const sql = `SELECT * FROM history WHERE ${IN_WINDOW} ORDER BY id`;
     return this.db.all<Row>(sql, sessionId, sessionId).map((row) => ({
       message: JSON.parse(row.message),
       tokens: row.tokens,
@@ -47,9 +48,16 @@ export class History {
     });
   }
 
-  /** Starts the window afresh with `items`. What it held stays stored, and stays the copy that `search` finds. */
+  /** Starts the window afresh with `items`. What it held stays stored, less its pictures, as the copy that `search` finds. */
   replaceWindow(sessionId: number, items: readonly HistoryItem<unknown>[]): void {
     this.db.transaction(() => {
+      this.db.run(
+        `UPDATE history SET message = json_set(message, '$.content',
+           (SELECT json_group_array(json(value)) FROM json_each(message, '$.content') WHERE value ->> 'type' = 'text'))
+         WHERE ${IN_WINDOW} AND json_type(message, '$.content') = 'array'`,
+        sessionId,
+        sessionId,
+      );
       this.db.run(
         "UPDATE sessions SET window_start = (SELECT coalesce(max(id), 0) + 1 FROM history) WHERE id = ?",
         sessionId,
@@ -83,5 +91,8 @@ export class History {
 
 /** Chinese has no spaces, so each character is indexed as a word, and a word of any length is found as a phrase. */
 function asWords(text: string): string {
-  return text.replace(/[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu, " $& ").replaceAll("\0", " ");
+  return text
+    .normalize("NFKC")
+    .replace(/[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu, " $& ")
+    .replaceAll("\0", " ");
 }

@@ -59,12 +59,14 @@ export type StoredReply = {
   view?: View;
   progress?: Progress;
   problem?: string;
+  createdAt: number;
 };
 
 type Row = Record<"key" | "address", string> &
   Record<"bubble" | "view" | "progress" | "problem", string | null> & {
     id: number;
     turn: number | null;
+    created_at: number;
     state: ReplyState;
   };
 
@@ -78,15 +80,16 @@ export class Replies {
   ensure(key: string, address: Address, turn?: number): StoredReply {
     const known = this.get(key);
     if (known) return known;
+    const createdAt = this.clock.now();
     const { id } = this.db.run(
       "INSERT INTO replies (key, conversation, turn, address, state, created_at) VALUES (?, ?, ?, ?, 'live', ?)",
       key,
       address.conversationKey ?? null,
       turn ?? null,
       JSON.stringify(address),
-      this.clock.now(),
+      createdAt,
     );
-    return { id, key, turn, address, state: "live" };
+    return { id, key, turn, address, state: "live", createdAt };
   }
 
   get(key: string): StoredReply | undefined {
@@ -158,6 +161,7 @@ export class Replies {
       view: parsed(row.view),
       progress: parsed(row.progress),
       problem: parsed(row.problem),
+      createdAt: row.created_at,
     }));
   }
 }

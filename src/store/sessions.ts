@@ -1,4 +1,5 @@
 /** A session is one agent's unbroken context in one workspace. /new starts another; /resume returns to one. */
+import { sep } from "node:path";
 import type { Clock } from "../clock.ts";
 import type { Database } from "./database.ts";
 
@@ -23,6 +24,7 @@ export class Sessions {
   constructor(
     private readonly db: Database,
     private readonly clock: Clock,
+    private readonly dataDir: string,
   ) {}
 
   current(owner: SessionOwner): Session {
@@ -35,7 +37,7 @@ export class Sessions {
       `INSERT INTO sessions (conversation, agent, workspace, used_at, chosen) VALUES (?, ?, ?, ?, ${NEXT_CHOICE})`,
       owner.conversationKey,
       owner.agent,
-      owner.workspace,
+      this.portable(owner.workspace),
       usedAt,
       owner.conversationKey,
     );
@@ -52,7 +54,7 @@ export class Sessions {
       `${OWNED} ORDER BY chosen DESC LIMIT ?`,
       owner.conversationKey,
       owner.agent,
-      owner.workspace,
+      this.portable(owner.workspace),
       limit,
     );
   }
@@ -83,12 +85,17 @@ export class Sessions {
     this.db.run("UPDATE sessions SET token = ? WHERE id = ?", token ?? null, id);
   }
 
+  /** A workspace in the data folder is stored from there, so that its sessions outlast a move of that folder. */
+  private portable(workspace: string): string {
+    return workspace.startsWith(this.dataDir + sep) ? `.${workspace.slice(this.dataDir.length)}` : workspace;
+  }
+
   private select(where: string, ...values: (string | number)[]): Session[] {
     return this.db.all<Row>(`SELECT * FROM sessions WHERE ${where}`, ...values).map((row) => ({
       id: row.id,
       conversationKey: row.conversation,
       agent: row.agent,
-      workspace: row.workspace,
+      workspace: row.workspace.replace(/^\./, () => this.dataDir),
       token: row.token ?? undefined,
       title: row.title === null ? undefined : JSON.parse(row.title),
       usedAt: row.used_at,

@@ -22,7 +22,7 @@ export function openStore(dataDir: string, clock: Clock, options?: { readOnly: b
     conversations: new Conversations(db),
     inbox: new Inbox(db, clock),
     replies: new Replies(db, clock),
-    sessions: new Sessions(db, clock),
+    sessions: new Sessions(db, clock, dataDir),
     history: new History(db, clock),
     schedules: new ScheduleRows(db),
     cleanup: new Cleanup(db),

@@ -98,7 +98,7 @@ export const en = {
   schedulesHeading: "Scheduled here. Cancel one with /schedules cancel NUMBER.",
   noSuchSchedule: (number: string) => `There is no schedule ${number} here. Send /schedules for the list.`,
   reminder: (text: string) => `⏰ ${text}`,
-  late: (due: string) => `This is late: it was due at ${due}, when larkline was not running.`,
+  late: (due: string) => `This is late: it was due at ${due}, when larkline was stopped or offline.`,
 };
 
 export const zh: typeof en = {
@@ -195,5 +195,5 @@ export const zh: typeof en = {
   schedulesHeading: "本对话的定时任务，用 /schedules cancel 编号 取消。",
   noSuchSchedule: (number) => `这里没有编号为 ${number} 的定时任务，发送 /schedules 查看列表。`,
   reminder: (text) => `⏰ ${text}`,
-  late: (due) => `这次延迟了：原定于 ${due}，当时 larkline 没有运行。`,
+  late: (due) => `这次延迟了：原定于 ${due}，当时 larkline 未运行或未联网。`,
 };

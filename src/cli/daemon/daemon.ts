@@ -175,7 +175,8 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
       );
     outbox.resume();
     for (const entry of store.inbox.inState("command")) void desk.answer(entry);
-    schedules.start((message) => intake.receiveScheduled(message));
+    const online = () => polls || hearing.status().state === "connected";
+    schedules.start((message) => intake.receiveScheduled(message), online);
     defer(() => schedules.stop());
     void keepHouse(shared, signal);
     await hearing.listen();

@@ -66,6 +66,7 @@ export function listenToEvents(parts: Parts): Hearing {
         for (const { conversationKey, done } of catchUp.readAll())
           void lanes.hold(conversationKey, settlesWithin(clock, CATCH_UP_PATIENCE, done));
         lanes.start();
+        parts.outbox.revive();
       };
       await connection.keepOpen(
         {

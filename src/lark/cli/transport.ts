@@ -1,8 +1,8 @@
 /** Lark through lark-cli, which keeps the credentials: one process for each call, and one for each kind of event. */
 import { Readable } from "node:stream";
 import pLimit from "p-limit";
-import { MINUTE, SECOND } from "../../clock.ts";
-import type { Identity, LarkRequest, Listener, Transport } from "../transport.ts";
+import { SECOND } from "../../clock.ts";
+import { type Identity, type LarkRequest, type Listener, type Transport, uploadTimeout } from "../transport.ts";
 import { download } from "./download.ts";
 import { identify } from "./identity.ts";
 import { Listening } from "./listening.ts";
@@ -10,7 +10,6 @@ import { resultOf } from "./output.ts";
 import { type CliOptions, run } from "./runner.ts";
 
 const CALL_TIMEOUT = 20 * SECOND;
-const UPLOAD_TIMEOUT = 2 * MINUTE;
 
 export class CliTransport implements Transport {
   private readonly calls = pLimit(8);
@@ -34,7 +33,7 @@ export class CliTransport implements Transport {
   upload(path: string, fields: Record<string, string>, file: { field: string; name: string; data: Buffer }) {
     const form = ["--data", JSON.stringify(fields), "--file", `${file.field}=-`];
     const args = [...this.argsFor({ method: "POST", path }), ...form];
-    return this.transfers(() => this.dataOf(args, UPLOAD_TIMEOUT, file.data));
+    return this.transfers(() => this.dataOf(args, uploadTimeout(file.data), file.data));
   }
 
   async download(path: string, query: Record<string, string>): Promise<Readable> {

@@ -31,7 +31,10 @@ export function scheduleTool(schedules: Schedules, task: Task, clock: Clock): To
     create: (given) =>
       `Scheduled ${create(schedules, task, clock.now(), given)}\nTell the person this time and its zone.`,
     list: () =>
-      schedules.list(conversation.key).map(describeSchedule).join("\n") || "Nothing is scheduled in this conversation.",
+      schedules
+        .list(conversation.key)
+        .map((job) => describeSchedule(job))
+        .join("\n") || "Nothing is scheduled in this conversation.",
     cancel({ id = 0 }) {
       const result = schedules.cancel(conversation.key, id, { personId, isOwner: byOwner });
       if (result === "cancelled") return "Cancelled.";
