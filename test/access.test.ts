@@ -39,6 +39,7 @@ test("the owner gets a card for a stranger; Allow lets them in for good, and /re
   expect(await ana.press("Allow", "Ben")).toBe("Only the owner can do that.");
   await ana.press("Allow");
   expect(bot.lark.buttonsOf(card)).toEqual([]);
+  await chen.sees("The owner has let you in");
   expect(await ana.ask("/allow")).toContain("Chen (ou_chen)");
   expect(await ana.ask("/revoke ou_chne")).toContain("not on the list");
 

@@ -25,12 +25,12 @@ test("/steer reaches the running turn before its next model call, and the card s
   const message = group.send("@bot paint it");
   await bot.model.until((requests) => requests.length);
   expect(await group.ask("@bot /steer make it red", { as: "Ben" })).toContain("Only the person who asked");
-  group.send("@bot /steer改成 make it blue");
+  group.send("@bot /steer改成 make it blue", { quote: group.send("the swatch is #00f").id });
   await group.sees("Will be taken before the next step: 改成 make it blue");
   go.resolve();
 
   expect(await group.answerTo(message)).toMatch(/In blue\.[\s\S]*Steered: 改成 make it blue/);
-  expect(bot.model.requests[1].messages.at(-1).content).toMatch(/make it blue$/);
+  expect(bot.model.requests[1].messages.at(-1).content).toMatch(/the swatch is #00f.*make it blue$/s);
   expect(bot.status().turns).toEqual({ running: 0, waiting: 0 });
 });
 
@@ -121,6 +121,7 @@ test("schedules that are too frequent, past or too many are refused", async () =
   });
   const chat = bot.direct();
   expect(await chat.ask(schedule({ text: "x", cron: "* * * * *" }))).toContain("at most every 5 minutes");
+  expect(await chat.ask(schedule({ text: "x", cron: "*/7 * * * *" }))).toContain("Scheduled #1");
   expect(await chat.ask(schedule({ text: "x", at: "2001-01-01T09:00" }))).toContain("That time never comes");
   expect(await chat.ask("many")).toContain("at most 50 schedules");
 });
@@ -152,7 +153,7 @@ test("a daily reminder keeps its local time across a change of the clocks", asyn
 test("search_history finds two Chinese characters from before /new and a compaction, in this conversation only, until /forget", async () => {
   const bot = await startBot({ model: obedient, config: { language: "en" } });
   const chat = bot.direct();
-  await chat.ask("我们下周去杭州开会，代号 kumquat");
+  await chat.ask("我们下周去杭州开会，代号 kumquat，预算５０００");
   await chat.ask("州杭 is the other way round");
   await chat.ask("/compact");
   await chat.ask("/new");
@@ -161,6 +162,7 @@ test("search_history finds two Chinese characters from before /new and a compact
   expect(found).toContain("user: 我们下周去杭州开会");
   expect(found).not.toContain("other way round");
   expect(await chat.ask(search('KUMQUAT" OR ('))).toContain("杭州");
+  expect(await chat.ask(search("5000"))).toContain("杭州");
   expect(await bot.direct("Ben").ask(search("杭州"))).toContain("Nothing matches");
 
   await chat.ask("/forget history");

@@ -2,6 +2,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { Poller } from "../src/lark/poller.ts";
 import { setStage } from "./support/bot.ts";
 import { larkline } from "./support/cli.ts";
 import { installLarkCli } from "./support/lark-cli/install.ts";
@@ -206,4 +207,28 @@ test("a second bridge on the same chat is refused, and --allow runs nothing that
 
   await stage.start(["--chat", group.id, "--allow", "ou_ben"]).ended;
   expect(stage.prompts()).toEqual([expect.stringContaining("say first")]);
+});
+
+test.each([
+  ["an idle chat", false, "all", 30_000],
+  ["a chat with a long turn", true, "all", 3000],
+  ["an idle chat, with half the month's calls used", false, "thin", 120_000],
+])("after half an hour, the wait between fetches of %s", async (_, busy, allowance, expected) => {
+  const over = new AbortController();
+  let [now, wait] = [0, 0];
+  const after = (ms, wake) => {
+    [now, wait] = [now + ms, ms];
+    queueMicrotask(now > 1_800_000 ? () => over.abort() : wake);
+    return () => {};
+  };
+  const chat = { key: "oc_1", activeAt: 0 };
+  await new Poller({
+    chats: [chat.key],
+    clock: { now: () => now, after },
+    api: { meter: { allowance: () => allowance } },
+    catchUp: { read() {} },
+    conversations: { get: () => chat, inChat: () => [chat] },
+    isBusy: () => busy,
+  }).keepPolling(over.signal);
+  expect(wait).toBe(expected);
 });

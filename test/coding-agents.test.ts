@@ -7,12 +7,12 @@ import { installMcode } from "./support/mcode/install.ts";
 import { calls, says } from "./support/model.ts";
 import { PNG } from "./support/samples.ts";
 
-async function withMcode(config = {}) {
+async function withMcode(config = {}, model = () => says("Built in.")) {
   const mcode = installMcode();
   const env = { PATH: `${mcode.bin}:${process.env.PATH}` };
   const bot = await startBot({
     env,
-    model: () => says("Built in."),
+    model,
     config: { ...config, agent: { use: "mcode", ...config.agent } },
   });
   return { bot, mcode, chat: bot.direct() };
@@ -96,6 +96,29 @@ test("/steer stops a coding agent and continues its session with the new words",
   await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 45_000 });
   expect(await chat.ask("/steer recall")).toContain("kiwi");
   expect(await chat.answerTo(message)).toContain("to continue with your new instructions");
+});
+
+test("a /steer that comes before the agent has begun keeps the request", async () => {
+  const slow = ["sh", "-c", '[ -e started ] || { touch started; sleep 600; }; exec "$@"', "sh", ...SCRIPTED_AGENT];
+  const chat = (await withAcp({ agents: { scripted: { command: slow } } })).direct();
+  chat.send("refactor the parser");
+  await vi.waitUntil(() => existsSync(join(chat.workspace, "started")), { timeout: 45_000 });
+  expect(await chat.ask("/steer keep the API")).toContain("You said: refactor the parser\n\nkeep the API");
+});
+
+test("a scheduled task stays with the built-in agent, and a turn is not continued in another folder", async () => {
+  const task = calls(["schedule", { action: "create", kind: "task", text: "tidy up", in_minutes: 10 }]);
+  const { bot, mcode, chat } = await withMcode({ agent: { use: "builtin", max_steps_per_turn: 1 } }, [
+    task,
+    says("Tidied."),
+  ]);
+  await chat.ask("later");
+  await chat.ask(`/cd ${join(bot.write("project/a.txt", ""), "..")}`);
+  expect(await chat.press("Continue")).toContain("this conversation has moved since");
+  await chat.ask("/agent mcode");
+  bot.clock.skip(600_000);
+  await chat.sees("Tidied.");
+  expect(mcode.invocations()).toEqual([]);
 });
 
 const withAcp = (config = {}) =>

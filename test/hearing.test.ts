@@ -1,5 +1,6 @@
 import { createServer } from "node:http";
 import { connect } from "node:net";
+import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { DAY, HOUR, MINUTE } from "../src/clock.ts";
@@ -265,17 +266,75 @@ test("a waiting message that was recalled while larkline was off does not run", 
   expect(await chat.ask("two")).toContain("Heard: two");
 });
 
-test("/new does not overtake what was asked before it, and /cd waits its turn", async () => {
-  const bot = await startBot({ model: echo, lark: { quirks: { redeliver: false } } });
-  const chat = bot.direct();
-  await chat.ask("the word is kiwi");
+/** Sends these while the daemon is off, so that they arrive all at once. */
+async function backlog(bot, chat, texts, offFor = 0) {
   await bot.stop();
-  const sent = ["which word?", "/new", "/cd /", "fresh"].map((text) => {
+  const sent = texts.map((text) => {
     bot.clock.skip(5);
-    return chat.send(text);
+    return typeof text === "string" ? chat.send(text) : chat.sendFile(text);
   });
+  bot.clock.skip(offFor);
   await bot.start();
-  await chat.answerTo(sent[3]);
-  expect(bot.model.requests.map((body) => JSON.stringify(body).includes("kiwi"))).toEqual([true, true, false]);
-  expect(await chat.answerTo(sent[2])).toContain("running or waiting here");
+  return sent;
+}
+
+const withoutRedelivery = (model = echo) => startBot({ model, lark: { quirks: { redeliver: false } } });
+
+test("in a backlog, /cd and /new take effect between the messages around them", async () => {
+  const bot = await withoutRedelivery();
+  const chat = bot.direct();
+  const project = join(bot.write("project/a.txt", ""), "..");
+  await chat.ask("the word is kiwi");
+  await backlog(bot, chat, ["which word?", `/cd ${project}`, "the word is plum", "/new。", "/new fresh"]);
+  await chat.sees("Heard: fresh");
+  const seen = bot.model.requests.map((body) =>
+    ["kiwi", "plum", project].filter((word) => JSON.stringify(body).includes(word)),
+  );
+  expect(seen).toEqual([["kiwi"], ["kiwi"], ["plum", project], [project]]);
+});
+
+test("a bare stop in a backlog cancels what came before it", async () => {
+  const bot = await withoutRedelivery();
+  const chat = bot.direct();
+  await chat.ask("hi");
+  const sent = await backlog(bot, chat, ["delete the build folder", "stop", "next"]);
+  await chat.answerTo(sent[2]);
+  expect(bot.model.requests.map(said)).toEqual(["hi", "next"]);
+});
+
+test("of many old messages five are asked about singly and the rest together; a file stays with its words", async () => {
+  const bot = await withoutRedelivery();
+  const chat = bot.direct();
+  await chat.ask("hi");
+  const file = { kind: "file", name: "a.txt", data: Buffer.from("a") };
+  await backlog(bot, chat, [file, "read it", ...Array.from({ length: 8 }, (_, n) => `old ${n}`)], 2 * HOUR);
+  await chat.sees("more old messages");
+  await bot.lark.click((await chat.sees("read it")).id, bot.people.Ana, "Run");
+  await chat.sees(/Heard: read it\n.*a\.txt/);
+  expect(await chat.ask("/run")).toContain("/run all");
+  await chat.press("Skip all");
+  expect(await chat.ask("/run all")).toContain("dealt with already");
+  expect([bot.model.requests.length, chat.texts().filter((text) => text.includes("Run it?")).length]).toEqual([2, 4]);
+});
+
+test("a message that was left waiting for hours is asked about too", async () => {
+  const bot = await withoutRedelivery([hangs(), echo]);
+  const chat = bot.direct();
+  const [, left] = [chat.send("one"), chat.send("delete prod")];
+  await chat.sees("Waiting");
+  await bot.model.until((requests) => requests.length);
+  await backlog(bot, chat, [], 3 * HOUR);
+  expect(await chat.answerTo(left)).toContain("Not run: this was sent 3 hours ago");
+  await chat.press("Run");
+  await chat.sees("Heard: delete prod");
+});
+
+test("a thread that was started on the bot's answer while larkline was off is found", async () => {
+  const bot = await withoutRedelivery();
+  const group = bot.group();
+  await group.ask("@bot hi");
+  await bot.stop();
+  const message = group.send("@bot and then?", { thread: group.replies()[0].id });
+  await bot.start();
+  expect(await group.answerTo(message)).toContain("and then?");
 });

@@ -1,9 +1,12 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { cut, itemOf, tokensIn } from "../src/agents/builtin/compaction.ts";
 import { MINUTE } from "../src/clock.ts";
 import { startBot } from "./support/bot.ts";
 import { calls, fails, faultIn, lastUserText, runs, says } from "./support/model.ts";
+import { PNG } from "./support/samples.ts";
 
 const SMALL = { agent: { history_max_tokens: 6000, history_target_tokens: 3500 } };
 const isSummary = (body) => body.messages[0].content.startsWith("You condense");
@@ -106,6 +109,24 @@ test("/compact condenses on demand, for good, and a later summary builds on the 
   await chat.ask("/compact");
   expect(lastUserText(bot.model.requests.at(-1))).toContain("Summary so far: They spoke of rivers.");
   expect(bot.model.requests.map((body) => "parallel_tool_calls" in body)).toEqual([true, true, false, true, false]);
+});
+
+test("a message that the endpoint refuses does not fail the ones after it", async () => {
+  const moderated = (body) =>
+    JSON.stringify(body).includes("taboo") ? fails(400, "data_inspection_failed") : says("Fine.");
+  const chat = (await startBot({ model: moderated })).direct();
+  expect(await chat.ask("taboo")).toContain("data_inspection_failed");
+  expect(await chat.ask("never mind")).toContain("Fine.");
+});
+
+test("a picture that has left the window is no longer stored", async () => {
+  const bot = await startBot({ model: () => says("Fine.") });
+  const chat = bot.direct();
+  chat.sendFile({ kind: "image", name: "x", data: PNG });
+  for (const text of ["look", "and then", "/compact"]) await chat.ask(text);
+  expect(JSON.stringify(bot.model.requests[1])).toContain(PNG.toString("base64"));
+  await bot.stop();
+  expect(readFileSync(join(bot.dataDir, "larkline.db"), "latin1")).not.toContain(PNG.toString("base64"));
 });
 
 test("broken tool arguments run nothing, the model is told, and the next turn works", async () => {

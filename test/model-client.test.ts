@@ -137,6 +137,7 @@ test.each([
     (body) => body.messages[4].role === "assistant",
     3,
   ],
+  ["Conversation roles must alternate", [user("a"), user("b")], (body) => body.messages[2].role === "assistant", 3],
   ["Anthropic doesn't support tool calling without `tools=` param", toolTurn(), (body) => body.tools, 3],
   [
     "Invalid encrypted content",

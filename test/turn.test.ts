@@ -128,7 +128,7 @@ test("conversations run side by side, up to the limit", async () => {
 test("a failure ends the card with its reason, and Retry runs the turn again, once", async () => {
   const bot = await startBot({ model: [fails(401, "bad key"), says("Now it works.")] });
   const chat = bot.direct();
-  expect(await chat.ask("hi")).toMatch(/refused the key\. Check model\.api_key/);
+  expect(await chat.ask("hi")).toMatch(/refused the API key.*\nCheck model\.api_key/);
 
   expect(await chat.press("Retry")).toBe("Started.");
   expect(await chat.press("Retry")).toMatch(/dealt with already/);

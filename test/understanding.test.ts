@@ -259,3 +259,15 @@ test("Retry keeps what the agent made of an attachment", async () => {
   await chat.sees("OK.");
   expect(readFileSync(join(chat.workspace, "attachments", id, "a.txt"), "utf8")).toBe("edited\n");
 });
+
+test("recalling a question stops its retry, and the model is not shown it again", async () => {
+  const bot = await startBot({ model: [fails(400, "no"), hangs(), ok] });
+  const chat = bot.direct();
+  const message = chat.send("my password is hunter2");
+  await chat.press("Retry");
+  await bot.model.until((requests) => requests.length === 2);
+  bot.lark.recall(message.id);
+  await chat.sees("the message was recalled");
+  await chat.ask("hi");
+  expect(JSON.stringify(bot.model.requests[2])).not.toContain("hunter2");
+});

@@ -50,7 +50,9 @@ export type Task = Context & {
   /** Asks the chat. The turn's clock stops meanwhile. Silence and a stop both deny. */
   ask(question: Question): Promise<Decision>;
   /** Hands over each /steer that has arrived. `store` runs in the transaction that marks it as taken. */
-  takeSteering(store: (message: Message) => void): void;
+  takeSteering(store: (prompt: Prompt) => void): Promise<void>;
+  /** Whether the task was stopped because its message was taken back. */
+  wasRecalled(): boolean;
   /** Sends a file from the workspace to the chat now. Throws the reason if it cannot. */
   sendFile(path: string): Promise<void>;
 };
@@ -97,3 +99,6 @@ export type Decision = "allow" | "always" | "deny";
 export class AgentFailure extends Error {
   override name = "AgentFailure";
 }
+
+/** A turn that ran into a limit. It is better continued than started over. */
+export class CutShort extends AgentFailure {}

@@ -1,4 +1,6 @@
 /** Letting people and groups in. */
+import { directAddress } from "../chat.ts";
+import { wordsIn } from "../words/words.ts";
 import { type Call, type Command, Refusal } from "./command.ts";
 
 export const allow: Command = {
@@ -8,12 +10,14 @@ export const allow: Command = {
   settlesCard: true,
   run: (call) =>
     change(call, ({ id, name }) => {
-      const { access, config, conversation, words } = call;
+      const { access, config, conversation, assignment, words } = call;
+      welcome(call, id);
       access.grant(id, true);
       return [
         id === conversation.chatId ? words.groupLetIn : words.letIn(name),
         config.model && config.deployment.type === "local_native" && words.noSandboxForThem,
         config.model && config.memory_scope === "shared" && words.sharedMemoryForThem,
+        !access.mayUseAgent(id, assignment.name) && words.notThisAgent(assignment.name),
       ]
         .filter(Boolean)
         .join(" ");
@@ -31,16 +35,15 @@ export const revoke: Command = {
         access.askAgain(id);
         return words.cannotRevokeOwner;
       }
-      if (!access.granted().includes(id)) {
-        access.askAgain(id);
-        return words.wasNotLetIn(name);
-      }
-      access.grant(id, false);
+      const wasIn = access.granted().includes(id);
+      if (wasIn) access.grant(id, false);
+      else access.askAgain(id);
       for (const entry of store.inbox.inState("running")) {
         if (!access.isLetIn(entry.message.senderId, entry.message.chatId)) void lanes.stop(entry, "stopped");
       }
       const stillIn = id.startsWith("ou_") && access.granted().some((other) => other.startsWith("oc_"));
-      return stillIn ? `${words.revoked(name)} ${words.stillInGroup}` : words.revoked(name);
+      const said = wasIn ? words.revoked(name) : words.wasNotLetIn(name);
+      return stillIn ? `${said} ${words.stillInGroup}` : said;
     }),
 };
 
@@ -54,6 +57,15 @@ export const ignore: Command = {
       return call.words.ignored(name);
     }),
 };
+
+/** Someone who was refused is waiting to hear. */
+function welcome({ store, access, outbox, conversation }: Call, id: string): void {
+  const refusedAt = store.facts.get(`refused:${id}`);
+  if (!refusedAt || access.granted().includes(id)) return;
+  const { language } = conversation;
+  const view = { text: wordsIn(language).welcome };
+  outbox.post({ key: `welcome:${id}:${refusedAt}`, address: directAddress(id, language), view });
+}
 
 function change(call: Call, apply: (whom: { id: string; name: string }) => string): string {
   const { store, access, args, message, conversation, words } = call;

@@ -5,7 +5,8 @@ import { betweenTurns, bullets, type Call, type Command, Refusal } from "./comma
 export const agent: Command = {
   name: "agent",
   usage: "[NAME]",
-  async run(call) {
+  switches: true,
+  run(call) {
     const { store, access, roster, conversation, assignment, personId, words, args } = call;
     const usable = roster.names().filter((name) => access.mayUseAgent(personId, name));
     if (!args)
@@ -13,7 +14,7 @@ export const agent: Command = {
     const name = roster.find(args);
     if (!name) throw new Refusal(words.unknownAgent(args, usable));
     if (!access.mayUseAgent(personId, name)) throw new Refusal(words.agentForOwner(name));
-    await betweenTurns(call, () => store.conversations.setAgent(conversation.key, name));
+    store.conversations.setAgent(conversation.key, name);
     return words.switchedAgent(name);
   },
 };

@@ -1,21 +1,20 @@
 import { posix, win32 } from "node:path";
 import { FileError } from "../sandbox/sandbox.ts";
-import { betweenTurns, type Call, type Command, Refusal } from "./command.ts";
+import { type Call, type Command, Refusal } from "./command.ts";
 
 export const cd: Command = {
   name: "cd",
   usage: "[PATH]",
   ownerOnly: true,
-  run(call) {
+  switches: true,
+  async run(call) {
     const { store, roster, conversation, assignment, words } = call;
     const typed = call.args.replace(/^(["'“])(.*)["'”]$/, "$2");
     if (!typed) return words.inFolder(code(assignment.workspace));
-    return betweenTurns(call, async () => {
-      const folder = typed === "-" ? undefined : await existingFolder(typed, call);
-      store.conversations.setFolder(conversation.key, folder);
-      const moved = words.movedTo(code(roster.assign({ ...conversation, folder }).workspace));
-      return folder && conversation.chatType === "group" ? `${moved} ${words.sharedFolder}` : moved;
-    });
+    const folder = typed === "-" ? undefined : await existingFolder(typed, call);
+    store.conversations.setFolder(conversation.key, folder);
+    const moved = words.movedTo(code(roster.assign({ ...conversation, folder }).workspace));
+    return folder && conversation.chatType === "group" ? `${moved} ${words.sharedFolder}` : moved;
   },
 };
 

@@ -22,7 +22,11 @@ export type Command = {
   ownerOnly?: boolean;
   /** With a coding agent, the message goes to that agent instead. */
   builtinOnly?: boolean;
-  /** Its one argument is a turn's number. With other words after it, as in "/run the tests", it is for the agent. */
+  /** Of no use where there is no built-in agent, so /help leaves it out there. */
+  needsBuiltin?: boolean;
+  /** It may change the session, the agent or the folder, so it takes effect between the messages around it. */
+  switches?: boolean;
+  /** Its one argument is a turn's number, or "all". With other words after it, as in "/run the tests", it is for the agent. */
   takesTurn?: boolean;
   /** Its button is on a card that only asks this one thing, so the result takes the card's place. */
   settlesCard?: boolean;
@@ -73,13 +77,25 @@ export function turnNamed({ store, access, conversation, personId, words, args }
   return entry;
 }
 
-/** For work that changes where or how turns run: refused while earlier messages are unfinished, and later ones wait for it. */
+/** For work on a session that a turn may be using: refused while earlier messages are unfinished, and later ones wait for it. */
 export function betweenTurns<T>(
   { store, lanes, conversation, message, words }: Call,
   work: () => Promise<T> | T,
 ): Promise<T> {
   if (store.inbox.unfinished(conversation.key, message?.sentAt).length > 0) throw new Refusal(words.busy);
   return lanes.hold(conversation.key, (async () => work())());
+}
+
+/** A command's arguments as a message for the agent. Nothing, if that was stored before a crash. */
+export function wordsAsMessage(
+  { store, config, conversation, message, args, words }: Call,
+  kind: string,
+): Message | undefined {
+  const id = `${kind}:${message?.id}`;
+  if (!message || store.inbox.byMessageId(id)) return undefined;
+  const { queue } = config.limits;
+  if (store.inbox.count("waiting", conversation.key) >= queue) throw new Refusal(words.queueFull(queue));
+  return { ...message, id, originId: message.id, text: args };
 }
 
 export function requireBuiltin({ builtin, words }: Call): BuiltinAgent {

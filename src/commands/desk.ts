@@ -15,6 +15,7 @@ import { wordsIn } from "../words/words.ts";
 import { COMMANDS } from "./all.ts";
 import { answeredBy } from "./approve.ts";
 import { type Command, type CommandParts, Refusal, type Said } from "./command.ts";
+import { Switching } from "./switching.ts";
 
 /** Lark shows an error for a click that is not answered in 3 s. */
 const CLICK_PATIENCE = 2 * SECOND;
@@ -25,7 +26,11 @@ type Caller = { personId: string; conversation: Conversation; address: Address; 
 export class Desk implements CommandDesk {
   private readonly answering = new Set<Promise<void>>();
 
-  constructor(private readonly parts: CommandParts & { log: Log }) {}
+  private readonly switching: Switching;
+
+  constructor(private readonly parts: CommandParts & { log: Log }) {
+    this.switching = new Switching(parts);
+  }
 
   recognises(message: Message, conversation: Conversation): boolean {
     return message.attachments.length === 0 && this.parseTyped(message, conversation) !== undefined;
@@ -48,8 +53,13 @@ export class Desk implements CommandDesk {
       const conversation = store.conversations.require(conversationKey);
       const address = addressOf(message, conversation.language);
       const parsed = this.parseTyped(message, conversation);
-      const caller = { personId: message.senderId, conversation, address, message };
-      const { said } = parsed ? await this.run(parsed, caller) : { said: wordsIn(conversation.language).expired };
+      const run = async () => {
+        const caller = { personId: message.senderId, conversation: store.conversations.require(conversationKey) };
+        return parsed
+          ? (await this.run(parsed, { ...caller, address, message })).said
+          : wordsIn(address.language).expired;
+      };
+      const said = await (parsed?.command.switches ? this.switching.inOrder(message, run) : run());
       if (signal.aborted) return;
       store.transaction(() => {
         store.inbox.setState(id, "done");
@@ -90,7 +100,8 @@ export class Desk implements CommandDesk {
       .trim()
       .replace(/[.!。！]+$/, "")
       .toLowerCase();
-    const stops = word === "停止" || (word === "stop" && store.inbox.count("running", conversation.key) > 0);
+    const stops =
+      word === "停止" || (word === "stop" && store.inbox.unfinished(conversation.key, message.sentAt).length > 0);
     const answers = answeredBy(word, message, approvals).length > 0;
     return this.parse(stops ? "/stop" : answers ? `/approve ${word}` : message.text, conversation);
   }
@@ -98,14 +109,14 @@ export class Desk implements CommandDesk {
   private parse(text: string, conversation: Conversation): Parsed | undefined {
     // Chinese is typed without spaces, so it may follow a command's name at once.
     const [, typed, args = ""] =
-      /^\s*[/／]\s*([A-Za-zＡ-Ｚａ-ｚ][\w\uff21-\uff5a-]*|帮助|停止)(?:(?:\s+|(?=\p{Script=Han}))([\s\S]*))?$/u.exec(
+      /^\s*[/／]\s*([A-Za-zＡ-Ｚａ-ｚ][\w\uff21-\uff5a-]*|帮助|停止)(?:[.!。！]+|(?:\s+|(?=\p{Script=Han}))([\s\S]*))?$/u.exec(
         text,
       ) ?? [];
     const name = typed === "帮助" ? "help" : typed === "停止" ? "stop" : typed?.normalize("NFKC").toLowerCase();
     if (!name) return undefined;
     const builtin = this.parts.roster.assign(conversation).name === BUILTIN;
     const command = COMMANDS.find((known) => known.name === name);
-    const meant = (builtin || !command?.builtinOnly) && (!command?.takesTurn || /^#?\d*$/.test(args.trim()));
+    const meant = (builtin || !command?.builtinOnly) && (!command?.takesTurn || /^(#?\d*|all)$/i.test(args.trim()));
     if (command) return meant ? { command, args: args.trim() } : undefined;
     // A coding agent has commands of its own, and "/tmp is full" is no command.
     const isSlip = builtin && (!args || COMMANDS.some((known) => name.length > 3 && distance(known.name, name) === 1));

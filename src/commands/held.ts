@@ -1,4 +1,5 @@
 /** The answers to "this was sent hours ago; run it?". */
+import type { Entry } from "../store/inbox.ts";
 import { type Call, type Command, Refusal, turnNamed } from "./command.ts";
 
 export const run: Command = {
@@ -6,7 +7,7 @@ export const run: Command = {
   takesTurn: true,
   settlesCard: true,
   run(call) {
-    call.dispatch(held(call));
+    for (const entry of held(call)) call.dispatch(entry);
     return call.words.started;
   },
 };
@@ -16,13 +17,18 @@ export const skip: Command = {
   takesTurn: true,
   settlesCard: true,
   run(call) {
-    call.store.inbox.setState(held(call).id, "done");
+    for (const { id } of held(call)) call.store.inbox.setState(id, "done");
     return call.words.cancelled;
   },
 };
 
-function held(call: Call) {
-  const entry = turnNamed(call);
-  if (entry.state !== "held") throw new Refusal(call.words.expired);
-  return entry;
+/** The one that is named, or all that are the caller's to answer. With no word, there must be only one. */
+function held(call: Call): Entry[] {
+  const { store, access, conversation, personId, words, args } = call;
+  const own = () =>
+    store.inbox.inState("held", conversation.key).filter(({ message }) => access.mayControl(personId, message));
+  const entries = (/\d/.test(args) ? [turnNamed(call)] : own()).filter(({ state }) => state === "held");
+  if (entries.length === 0) throw new Refusal(words.expired);
+  if (!args && entries.length > 1) throw new Refusal(words.usage("/run all · /skip all"));
+  return entries;
 }

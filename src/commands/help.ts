@@ -3,10 +3,11 @@ import { bullets, type Command } from "./command.ts";
 
 export const help: Command = {
   name: "help",
-  run({ commands, words, byOwner, assignment }) {
+  run({ commands, words, byOwner, assignment, builtin }) {
     const described: Record<string, string> = words.help;
     const usable = commands.filter(
-      ({ name, builtinOnly }) => described[name] && (!builtinOnly || assignment.name === BUILTIN),
+      ({ name, builtinOnly, needsBuiltin }) =>
+        described[name] && (!builtinOnly || assignment.name === BUILTIN) && (!needsBuiltin || builtin),
     );
     const list = (ownerOnly: boolean) =>
       bullets(

@@ -20,6 +20,7 @@ export const memory: Command = {
 export const forget: Command = {
   name: "forget",
   usage: "[history]",
+  needsBuiltin: true,
   settlesCard: true,
   run(call) {
     const { conversation, byOwner, clock, words, args } = call;

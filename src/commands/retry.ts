@@ -2,6 +2,7 @@
 import type { Message } from "../chat.ts";
 import { replyKey } from "../turns/turn.ts";
 import { type Call, type Command, Refusal, turnNamed } from "./command.ts";
+import { requireSameFolder } from "./switching.ts";
 
 export const retry: Command = { name: "retry", takesTurn: true, run: (call) => again(call, () => ({})) };
 
@@ -20,6 +21,7 @@ function again(call: Call, change: (message: Message) => Partial<Message>): stri
   const id = `again:${entry.id}`;
   const unfinished = store.replies.get(replyKey(entry))?.view?.statement;
   if (!unfinished || store.inbox.byMessageId(id)) throw new Refusal(words.expired);
+  requireSameFolder(call, entry);
   const repeated = {
     ...message,
     ...change(message),

@@ -3,6 +3,7 @@ import { bullets, type Command, Refusal } from "./command.ts";
 
 export const schedules: Command = {
   name: "schedules",
+  needsBuiltin: true,
   run({ schedules, conversation, personId, byOwner, words, args }) {
     if (!args) {
       const lines = schedules.list(conversation.key).map((job) => describeSchedule(job, conversation.language));

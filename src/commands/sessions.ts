@@ -1,16 +1,23 @@
 import { localTime } from "../schedules/time.ts";
-import { betweenTurns, bullets, type Call, type Command, Refusal } from "./command.ts";
+import { bullets, type Call, type Command, Refusal, wordsAsMessage } from "./command.ts";
 
 const LISTED = 15;
 
-/** What was asked before it is still answered in the old session. */
+/** Words after it are the new session's first message. */
 export const newSession: Command = {
   name: "new",
-  run({ store, assignment, conversation, session, message, words }) {
-    store.transaction(() => {
-      for (const { id } of store.inbox.unfinished(conversation.key, message?.sentAt)) store.inbox.pin(id, session.id);
-      store.sessions.start(assignment.sessionOwner);
+  switches: true,
+  run(call) {
+    const { store, lanes, assignment, words, args } = call;
+    const first = args ? wordsAsMessage(call, "new") : undefined;
+    if (args && !first) return words.newSession;
+    const entry = store.durably(() => {
+      const session = store.sessions.start(assignment.sessionOwner);
+      const added = first && store.inbox.add(first, "waiting");
+      if (added) store.inbox.pin(added.id, session.id);
+      return added;
     });
+    lanes.admit(entry);
     return words.newSession;
   },
 };
@@ -20,7 +27,8 @@ export const sessions: Command = { name: "sessions", run: list };
 export const resume: Command = {
   name: "resume",
   usage: "NUMBER",
-  async run(call) {
+  switches: true,
+  run(call) {
     const { store, assignment, words, args } = call;
     if (!args) return list(call);
     const session = store.sessions.get(Number(args.replace(/^#/, "")) || 0);
@@ -33,7 +41,7 @@ export const resume: Command = {
     ) {
       throw new Refusal(words.noSuchSession(args));
     }
-    await betweenTurns(call, () => store.sessions.choose(session));
+    store.sessions.choose(session);
     return words.resumedSession(session.title);
   },
 };

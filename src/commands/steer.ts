@@ -1,20 +1,22 @@
-import { type Command, Refusal } from "./command.ts";
+import { type Command, Refusal, wordsAsMessage } from "./command.ts";
+import { requireSameFolder } from "./switching.ts";
 
 /** The words are stored as a message of their own. The running turn takes it, or else it runs next. */
 export const steer: Command = {
   name: "steer",
   usage: "TEXT",
-  run({ store, access, lanes, conversation, personId, words, args, message }) {
-    if (!args || !message) throw new Refusal(words.usage("/steer TEXT"));
+  run(call) {
+    const { store, access, lanes, conversation, personId, words, args } = call;
+    if (!args) throw new Refusal(words.usage("/steer TEXT"));
     const [running] = store.inbox.inState("running", conversation.key);
     if (running && !access.mayControl(personId, running.message)) throw new Refusal(words.askerOnly);
-    const id = `steer:${message.id}`;
-    if (store.inbox.byMessageId(id)) return undefined;
+    if (running) requireSameFolder(call, running);
+    const message = wordsAsMessage(call, "steer");
+    if (!message) return undefined;
 
-    const entry = store.durably(() =>
-      store.inbox.add({ ...message, id, originId: message.id, text: args }, "waiting", running),
-    );
-    if (running) lanes.turnIn(conversation.key)?.noteSteering();
+    const turn = lanes.turnIn(conversation.key);
+    const entry = store.durably(() => store.inbox.add({ ...message, earlier: turn?.unheard() }, "waiting", running));
+    if (running) turn?.noteSteering();
     else lanes.admit(entry);
     return undefined;
   },

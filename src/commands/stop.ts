@@ -7,8 +7,9 @@ export const stop: Command = {
     if (/^#?\d+$/.test(args)) {
       const entry = turnNamed(call);
       if (entry.state === "done") throw new Refusal(words.expired);
+      const left = entry.state === "running" ? store.inbox.count("waiting", conversation.key) : 0;
       await lanes.stop(entry, "stopped");
-      return words.stopped;
+      return left > 0 ? `${words.stopped} ${words.stillWaiting(left)}` : words.stopped;
     }
 
     // A /stop that is found late must not hit what was asked after it.

@@ -2,7 +2,7 @@
  * Finds in Lark's history what no event told us: after each connect, and for a while after a conversation was
  * active. What it finds goes through the same inbox as an event, so finding a message twice does no harm.
  */
-import { conversationKeyOf, type Message } from "../chat.ts";
+import { conversationKeyOf, historyKeyOf, type Message } from "../chat.ts";
 import { backoff, type Clock, DAY, HOUR, MINUTE, pause } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
@@ -30,6 +30,7 @@ type Parts = {
   signal: AbortSignal;
   receive(message: Message): void;
   recalled(messageId: string): void;
+  isKnown(messageId: string): boolean;
 };
 
 export class CatchUp {
@@ -77,17 +78,32 @@ export class CatchUp {
     const conversation = conversations.require(key);
     const since = Math.max(conversation.readUpTo, clock.now() - HORIZON);
     const items: ListedMessage[] = [];
+    const threads = new Set<string>();
     let next: string | undefined;
     do {
       const page = await api.listMessages(conversation, next, signal);
       signal.throwIfAborted();
       for (const { deleted, message_id } of page.items) if (deleted) this.parts.recalled(message_id);
+      for (const item of page.items) if (item.thread_id && this.isOurs(item)) threads.add(item.thread_id);
       items.push(...page.items.filter((item) => item.create_time >= since));
       next = page.items.some((item) => item.create_time < since) ? undefined : page.next;
     } while (next);
 
     this.handOn(items, conversation);
+    // A thread that was started on one of our messages shows in its chat only as that message's thread id.
+    for (const threadId of threads) {
+      const thread = { ...conversation, threadId };
+      if (conversations.get(historyKeyOf(thread))) continue;
+      conversations.touch(thread, conversation.language, since);
+      await this.read(historyKeyOf(thread));
+    }
     conversations.markRead(key, (items[0]?.create_time ?? 0) - OVERLAP);
+  }
+
+  /** Whether the bot sent it, or it was sent to the bot. */
+  private isOurs({ sender, message_id }: ListedMessage): boolean {
+    const { identity, isKnown } = this.parts;
+    return [identity.appId, identity.botId].includes(sender?.id ?? "") || isKnown(message_id);
   }
 
   /** `items` are as history lists them, newest first. */

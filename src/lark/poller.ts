@@ -8,10 +8,13 @@ import type { LarkApi } from "./api.ts";
 import { type CatchUp, HORIZON } from "./catch-up.ts";
 import type { ConnectionStatus } from "./connection.ts";
 import { problemOf } from "./errors.ts";
+import type { Allowance } from "./meter.ts";
 import type { ListedMessage } from "./wire.ts";
 
 const FASTEST = 3 * SECOND;
 const SLOWEST = 30 * SECOND;
+/** Polling must not spend the calls that answers need, as the month's run out. */
+const THRIFT: Record<Allowance, number> = { all: 1, thin: 4, bubbles: 10, answers: 20 };
 /** How often a thread is read once it has been quiet for an hour. */
 const QUIET_THREADS = 10 * MINUTE;
 
@@ -24,6 +27,8 @@ type Parts = {
   intervalMs?: number;
   /** Gets each chat that is new to us, and may begin its conversation. Resolves to messages that are owed an answer. */
   takeOver?(chat: WatchedChat): Promise<ListedMessage[]>;
+  /** Whether a turn runs there, which someone may want to stop. */
+  isBusy(conversationKey: string): boolean;
   api: LarkApi;
   catchUp: CatchUp;
   conversations: Conversations;
@@ -47,13 +52,15 @@ export class Poller {
 
   /** Resolves once `signal` has aborted. */
   async keepPolling(signal: AbortSignal): Promise<void> {
-    const { chats, intervalMs, conversations, clock } = this.parts;
+    const { chats, intervalMs, api, conversations, isBusy, clock } = this.parts;
     const watch = async (chatId: string) => {
-      while (!signal.aborted) {
+      for (let busyAt = this.startedAt; !signal.aborted; ) {
         await this.poll(chatId, signal);
-        const idle =
-          clock.now() - Math.max(this.startedAt, ...conversations.inChat(chatId).map(({ activeAt }) => activeAt));
-        await pause(clock, intervalMs ?? Math.min(SLOWEST, Math.max(FASTEST, idle / 20)), signal);
+        const known = conversations.inChat(chatId);
+        if (known.some(({ key }) => isBusy(key))) busyAt = clock.now();
+        const idle = clock.now() - Math.max(busyAt, ...known.map(({ activeAt }) => activeAt));
+        const wait = Math.min(SLOWEST, Math.max(FASTEST, idle / 20)) * THRIFT[api.meter.allowance()];
+        await pause(clock, intervalMs ?? wait, signal);
       }
     };
     await Promise.all(chats.map(watch));

@@ -1,4 +1,4 @@
-/** The built-in agent's messages, only ever appended. A session's window is the part that the model still sees. */
+/** The built-in agent's messages, step by step. A session's window is the part that the model still sees. */
 import type { Clock } from "../clock.ts";
 import type { Database } from "./database.ts";
 
@@ -45,6 +45,16 @@ export class History {
       );
       if (searchable)
         this.db.run("INSERT INTO history_search (rowid, text) VALUES (CAST(? AS INTEGER), ?)", id, asWords(searchable));
+    });
+  }
+
+  /** Removes what a turn added, unless the model has responded in it: what was done must stay known. */
+  withdrawUnanswered(sessionId: number, turn: number): void {
+    const rows = "FROM history WHERE session = ? AND turn = ?";
+    this.db.transaction(() => {
+      if (this.db.get(`SELECT 1 ${rows} AND message ->> 'role' = 'assistant'`, sessionId, turn)) return;
+      this.db.run(`DELETE FROM history_search WHERE rowid IN (SELECT id ${rows})`, sessionId, turn);
+      this.db.run(`DELETE ${rows}`, sessionId, turn);
     });
   }
 

@@ -96,6 +96,11 @@ export class Inbox {
     return this.db.get<{ n: number }>(sql, state, conversationKey ?? null)?.n ?? 0;
   }
 
+  countHeld(conversationKey: string, since: number): number {
+    const sql = "SELECT count(*) AS n FROM inbox WHERE state = 'held' AND conversation = ? AND received_at >= ?";
+    return this.db.get<{ n: number }>(sql, conversationKey, since)?.n ?? 0;
+  }
+
   /** How many messages a person sent between two times, by Lark's clock, so that a backlog is not taken for a burst. */
   countSent(senderId: string, from: number, to: number): number {
     const sql = "SELECT count(*) AS n FROM inbox WHERE sender = ? AND position BETWEEN ? AND ?";

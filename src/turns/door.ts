@@ -38,7 +38,7 @@ export class Door {
     } else if (clock.now() - (store.facts.get(`refused:${senderId}`) ?? 0) >= DAY) {
       store.facts.set(`refused:${senderId}`, clock.now());
       log.info(`Refused ${senderId}, who has not been let in.`);
-      say(wordsIn(language).refused(senderId));
+      say(this.parts.access.owner ? wordsIn(language).refused(senderId) : wordsIn(language).unpaired(senderId));
       this.tellOwner(message, language).catch((error) =>
         log.warn(`Could not tell the owner of a stranger: ${messageOf(error)}`),
       );

@@ -1,5 +1,5 @@
 /** What a reply says when its turn did not reach an answer. */
-import { AgentFailure } from "../agents/agent.ts";
+import { AgentFailure, CutShort } from "../agents/agent.ts";
 import { messageOf } from "../errors.ts";
 import type { Ending } from "../reply/state.ts";
 import type { Words } from "../words/words.ts";
@@ -35,6 +35,7 @@ export function resumable(statement: string, turnId: number, words: Words): Endi
 }
 
 export function failureEnding(error: unknown, turnId: number, words: Words): Ending {
+  if (error instanceof CutShort) return resumable(error.message, turnId, words);
   const statement = error instanceof AgentFailure ? error.message : words.failed(messageOf(error));
   return {
     statement: `⚠️ ${statement}`,

@@ -3,7 +3,7 @@
  * in one transaction, before Lark is told that we have it. A message id that is known already is left alone.
  */
 import { addressOf, type Conversation, conversationKeyOf, historyKeyOf, type Language, type Message } from "../chat.ts";
-import { type Clock, DAY, HOUR, MINUTE, SECOND } from "../clock.ts";
+import { type Clock, DAY, MINUTE, SECOND } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import { isReadable } from "../lark/content.ts";
 import type { Log } from "../log.ts";
@@ -11,11 +11,11 @@ import type { Outbox } from "../reply/outbox.ts";
 import type { Entry } from "../store/inbox.ts";
 import type { View } from "../store/replies.ts";
 import type { Store } from "../store/store.ts";
-import { oneLine } from "../text.ts";
 import { languageOf, type Words, wordsIn } from "../words/words.ts";
 import type { Access } from "./access.ts";
 import type { Door } from "./door.ts";
 import type { Lanes } from "./lanes.ts";
+import { isStale, lateView } from "./stale.ts";
 
 export type CommandDesk = {
   /** Whether larkline answers this itself, rather than the agent. */
@@ -92,8 +92,13 @@ export class Intake {
   recalled(messageId: string): void {
     const { store, lanes } = this.parts;
     this.overheard = this.overheard.filter(({ id }) => id !== messageId);
-    const entry = store.inbox.byMessageId(`steer:${messageId}`) ?? store.inbox.byMessageId(messageId);
-    if (entry && !entry.stopped) void lanes.stop(entry, "recalled");
+    const entry = store.inbox.byMessageId(messageId);
+    if (!entry || entry.stopped) return;
+    // A retry or a /steer runs as a message of its own. A schedule outlives the words that asked for it.
+    const madeOfIt = store.inbox
+      .unfinished(entry.conversationKey)
+      .filter(({ message }) => message.originId === messageId && !message.scheduled);
+    for (const each of [entry, ...madeOfIt]) void lanes.stop(each, "recalled");
   }
 
   /** The bot was added to a group. */
@@ -124,12 +129,19 @@ export class Intake {
     const key = conversationKeyOf(message);
     const isOwn = (other: Message) => other.senderId === message.senderId && conversationKeyOf(other) === key;
     for (const other of this.overheard.filter(isOwn)) {
-      const gap = message.sentAt - other.sentAt;
-      if (gap >= 0 && gap < OVERHEARD_FOR && !inbox.byMessageId(other.id)) inbox.add(other, "gathering");
+      if (comesJustBefore(other, message) && !inbox.byMessageId(other.id)) inbox.add(other, "gathering");
     }
     const gathered = inbox.inState("gathering", key).filter((entry) => isOwn(entry.message));
     for (const { id } of gathered) inbox.setState(id, "done");
     return gathered.flatMap(({ message: { earlier = [], ...last } }) => [...earlier, last]);
+  }
+
+  /** For a stale message, the stale files and forwards that it is about. */
+  private heldBefore(message: Message): Message[] {
+    const held = this.parts.store.inbox.inState("held", conversationKeyOf(message));
+    return held.flatMap(({ message: { earlier: _, ...other } }) =>
+      awaitsWords(other) && !awaitsWords(message) && comesJustBefore(other, message) ? [other] : [],
+    );
   }
 
   /** Returns the entry, if there is more to do for it. */
@@ -146,9 +158,11 @@ export class Intake {
     const turnDown = (entry: Entry, view: View) =>
       void outbox.post({ key: `notice:${entry.id}`, address: addressOf(message, language), view });
 
-    if (this.parts.clock.now() - message.sentAt > HOUR) {
-      const entry = store.inbox.add(message, "held");
-      return turnDown(entry, staleView(entry, this.parts.clock.now(), words));
+    const now = this.parts.clock.now();
+    if (isStale(message, now)) {
+      const entry = store.inbox.add({ ...message, earlier: this.heldBefore(message) }, "held");
+      const view = lateView(entry, store.inbox.countHeld(conversation.key, now - MINUTE), now, words);
+      return view && turnDown(entry, view);
     }
     if (commands.recognises(message, conversation)) return store.inbox.add(message, "command");
     const objection = this.objection(message, words);
@@ -189,23 +203,14 @@ function defaultLanguage({ lark }: Config): Language {
   return lark.domain === "feishu" ? "zh" : "en";
 }
 
+function comesJustBefore(other: Message, message: Message): boolean {
+  const gap = message.sentAt - other.sentAt;
+  return other.senderId === message.senderId && gap >= 0 && gap < OVERHEARD_FOR;
+}
+
 /** People send a file or a forward first, and say what to do with it afterwards. */
 function awaitsWords({ type, text, attachments }: Message): boolean {
   return (
     type === "merge_forward" || type === "interactive" || (!text && attachments.some(({ kind }) => kind !== "audio"))
   );
-}
-
-function staleView({ id, message }: Entry, now: number, words: Words): View {
-  return {
-    text: "",
-    statement: words.stale(
-      Math.floor((now - message.sentAt) / HOUR),
-      oneLine(message.text || `[${message.type}]`, 200),
-    ),
-    buttons: [
-      { label: words.run, command: `/run ${id}`, style: "primary" },
-      { label: words.skip, command: `/skip ${id}` },
-    ],
-  };
 }

@@ -1,6 +1,6 @@
 /**
  * Runs the inbox: one turn at a time in each conversation, oldest first, and many conversations side by side.
- * The queue is the inbox itself, so a restart needs nothing but `start`.
+ * The queue is the inbox itself, so a restart has next to nothing to recover.
  */
 import { addressOf } from "../chat.ts";
 import { pause, SECOND } from "../clock.ts";
@@ -8,6 +8,7 @@ import { messageOf } from "../errors.ts";
 import { waitingView } from "../reply/state.ts";
 import type { Entry } from "../store/inbox.ts";
 import { wordsIn } from "../words/words.ts";
+import { isStale, leftWaitingView } from "./stale.ts";
 import { replyKey, Turn, type TurnParts } from "./turn.ts";
 
 /** How long a file or a forward waits for the words that go with it. */
@@ -23,11 +24,22 @@ export class Lanes {
 
   /** Nothing runs before this. */
   start(): void {
-    if (this.started) return;
     this.started = true;
-    const { inbox } = this.parts.store;
-    for (const { id } of inbox.inState("gathering")) inbox.setState(id, "waiting");
     this.fill();
+  }
+
+  /** Takes up what the last run left, before anything new arrives. */
+  resume(): void {
+    const { store, outbox, clock } = this.parts;
+    for (const { id } of store.inbox.inState("gathering")) store.inbox.setState(id, "waiting");
+    for (const entry of store.inbox.inState("waiting").filter(({ message }) => isStale(message, clock.now()))) {
+      const { language } = store.conversations.require(entry.conversationKey);
+      const view = leftWaitingView(entry, clock.now(), wordsIn(language));
+      store.transaction(() => {
+        store.inbox.setState(entry.id, "done");
+        outbox.post({ key: replyKey(entry), address: addressOf(entry.message, language), view, turn: entry.id });
+      });
+    }
   }
 
   /** Takes up an entry that has just been stored: runs it, or shows that it waits. */

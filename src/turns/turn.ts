@@ -3,8 +3,8 @@
  * ends, the entry is closed and the final reply stored in one transaction. From there on, it is the outbox's.
  */
 import { randomUUID } from "node:crypto";
-import { type AgentEvent, AgentFailure, type Task } from "../agents/agent.ts";
-import type { Assignment, Roster } from "../agents/roster.ts";
+import { type AgentEvent, AgentFailure, type Prompt, type Task } from "../agents/agent.ts";
+import { type Assignment, BUILTIN, type Roster } from "../agents/roster.ts";
 import { type Address, addressOf, type Conversation, type Message } from "../chat.ts";
 import { type Clock, Countdown, pause, SECOND } from "../clock.ts";
 import type { Config } from "../config/config.ts";
@@ -52,6 +52,7 @@ export function replyKey(entry: Entry): string {
 export class Turn {
   private readonly conversation: Conversation;
   private readonly assignment: Assignment;
+  private readonly pinned?: Session;
   private readonly address: Address;
   private readonly words: Words;
   private readonly log: Log;
@@ -69,7 +70,13 @@ export class Turn {
     private readonly closing: AbortSignal,
   ) {
     this.conversation = parts.store.conversations.require(entry.conversationKey);
-    this.assignment = parts.roster.assign(this.conversation);
+    // An entry keeps the session that it was given, wherever its conversation has moved since. Only the built-in
+    // agent makes schedules, so their words go to no other.
+    const pinned = parts.store.sessions.get(entry.sessionId ?? 0);
+    const agent = entry.message.scheduled ? BUILTIN : (pinned?.agent ?? this.conversation.agent);
+    const folder = pinned && pinned.agent === agent ? pinned.workspace : this.conversation.folder;
+    this.assignment = parts.roster.assign({ ...this.conversation, agent, folder });
+    this.pinned = pinned?.agent === this.assignment.name ? pinned : undefined;
     this.address = addressOf(entry.message, this.conversation.language);
     this.words = wordsIn(this.conversation.language);
     this.log = parts.log.child({ turn: entry.id });
@@ -99,6 +106,14 @@ export class Turn {
     this.stopping.abort();
   }
 
+  /** The request, if a /steer would stop its agent before that has shown any sign of having it. */
+  unheard(): Message[] | undefined {
+    const { text, toolCalls, plan } = this.state;
+    if (this.assignment.agent.stepwise || this.stopReason || text || toolCalls > 0 || plan.length > 0) return undefined;
+    const { earlier = [], ...message } = this.entry.message;
+    return [...earlier, message];
+  }
+
   /** A /steer has been stored for this turn. */
   noteSteering(): void {
     if (this.assignment.agent.stepwise) this.show(true);
@@ -106,13 +121,12 @@ export class Turn {
   }
 
   private async work(): Promise<Ending & { files?: ReplyFile[] }> {
-    const { store, outbox, reader } = this.parts;
+    const { store, outbox } = this.parts;
     const { entry, assignment, words } = this;
     const obstacle = this.obstacle();
     if (obstacle) return obstacle;
 
-    const session =
-      (entry.sessionId && store.sessions.get(entry.sessionId)) || store.sessions.current(assignment.sessionOwner);
+    const session = this.pinned ?? store.sessions.current(assignment.sessionOwner);
     // An agent that keeps no steps with us must be known to have started, or a power cut could start it twice.
     (assignment.agent.stepwise ? store.transaction : store.durably)(() => {
       store.inbox.start(entry.id, session.id);
@@ -121,18 +135,11 @@ export class Turn {
     });
     if (this.writer && !entry.message.originId) this.writer.onGone = () => this.stop("recalled");
     const notes = [entry.message.scheduled?.note, entry.starts > 0 && words.resumed];
-    for (const text of notes) if (text) this.emit({ type: "note", text });
+    for (const text of notes) if (text) this.note(text);
     this.show();
 
-    const { signal } = this.stopping;
-    const note = (text: string) => this.emit({ type: "note", text });
-    const earlier = entry.message.earlier?.filter(({ id }) => !store.inbox.byMessageId(id)?.stopped);
-    const prompt = await reader.read(
-      { ...entry.message, earlier },
-      { ...assignment, fresh: !session.title, words, signal, note },
-    );
-    const answer = await assignment.agent.run(this.task(session, prompt));
-    const files = await filesOfAnswer(answer, assignment.files, words, note);
+    const answer = await assignment.agent.run(this.task(session, await this.read(entry.message, !session.title)));
+    const files = await filesOfAnswer(answer, assignment.files, words, this.note);
     return answer.text.trim() || files.length > 0 ? { answer: answer.text, files } : { answer: words.noAnswer };
   }
 
@@ -143,13 +150,21 @@ export class Turn {
     const { senderId, chatId } = entry.message;
     if (entry.stopped) return { statement: `⏹ ${words[entry.stopped]}` };
     if (!access.isLetIn(senderId, chatId)) return { statement: words.accessLost };
+    if (entry.message.scheduled && assignment.name !== BUILTIN) return { statement: words.scheduleNeedsBuiltin };
     if (!access.mayUseAgent(senderId, assignment.name)) return { statement: words.agentForOwner(assignment.name) };
     if (entry.starts >= MAX_STARTS)
       return failureEnding(new AgentFailure(words.givenUp(entry.starts)), entry.id, words);
     return entry.starts > 0 && !assignment.agent.stepwise ? resumable(words.interrupted, entry.id, words) : undefined;
   }
 
-  private task(session: Session, prompt: Task["prompt"]): Task {
+  private read(message: Message, fresh: boolean): Promise<Prompt> {
+    const { store, reader } = this.parts;
+    const earlier = message.earlier?.filter(({ id }) => !store.inbox.byMessageId(id)?.stopped);
+    const setting = { ...this.assignment, fresh, words: this.words, signal: this.stopping.signal, note: this.note };
+    return reader.read({ ...message, earlier }, setting);
+  }
+
+  private task(session: Session, prompt: Prompt): Task {
     const { store, access, outbox } = this.parts;
     const { entry, conversation, address, words, log } = this;
     const asker = this.asker();
@@ -166,16 +181,19 @@ export class Turn {
       emit: (event) => this.emit(event),
       saveToken: (token) => store.sessions.setToken(session.id, token),
       ask: (question) => asker.ask(this.parts.secrets.redact(question)),
+      wasRecalled: () => this.stopReason === "recalled",
       takeSteering: (keep) => this.takeSteering(keep),
       sendFile: async (path) => {
         const file = await readForChat(this.assignment.files, path, words).catch((error) => {
-          this.emit({ type: "note", text: messageOf(error) });
+          this.note(messageOf(error));
           throw error;
         });
         outbox.post({ key: `file:${randomUUID()}`, address, view: { text: "" }, files: [file] });
       },
     };
   }
+
+  private readonly note = (text: string) => this.emit({ type: "note", text });
 
   private emit(raw: AgentEvent): void {
     // Before anything is shortened, which could leave most of a secret that no longer matches.
@@ -201,14 +219,16 @@ export class Turn {
     }, urgent);
   }
 
-  private takeSteering(keep: (message: Message) => void): void {
+  private async takeSteering(keep: (prompt: Prompt) => void): Promise<void> {
     const { store } = this.parts;
     for (const { id, message } of store.inbox.steering(this.entry.id)) {
+      const prompt = await this.read(message, false);
+      if (store.inbox.get(id)?.state !== "waiting") continue;
       store.transaction(() => {
-        keep(message);
+        keep(prompt);
         store.inbox.setState(id, "done");
       });
-      this.emit({ type: "note", text: `↪ ${this.words.steered(oneLine(message.text, 100))}` });
+      this.note(`↪ ${this.words.steered(oneLine(message.text, 100))}`);
     }
   }
 
@@ -224,7 +244,7 @@ export class Turn {
       signal: this.stopping.signal,
       cardHasRoom: () => this.writer?.bubble.hasRoomFor("question") ?? false,
       isLong: () => this.isLong(),
-      note: (text) => this.emit({ type: "note", text }),
+      note: this.note,
       lay: (question) => {
         this.question = question;
         if (question) {

@@ -8,13 +8,12 @@ export const en = {
   modelFailed: {
     overflow: (why: string) =>
       `This does not fit in the model's context, even after cutting the history. Try a shorter message. (${why})`,
-    auth: (why: string) => `The model endpoint refused the key. Check model.api_key. (${why})`,
-    not_found: (why: string) => `The model was not found. Check model.base_url and model.name. (${why})`,
-    unreachable: (why: string) =>
-      `The model endpoint cannot be reached. Check that it runs at model.base_url. (${why})`,
+    auth: (why: string) => `${why}\nCheck model.api_key.`,
+    not_found: (why: string) => `${why}\nCheck model.base_url and model.name.`,
+    unreachable: (why: string) => `${why}\nCheck that it runs at model.base_url.`,
     silent: (why: string) => `The model stopped responding. If it is only slow, raise model.idle_timeout. (${why})`,
-    refused: (why: string) => `The model endpoint refused the request: ${why}`,
-    failed: (why: string) => `The model failed: ${why}`,
+    refused: (why: string) => `${why}\nIf the next message fails too, send /new.`,
+    failed: (why: string) => why,
   },
   runUnsandboxed: "Run this command outside a sandbox?",
   useTool: (name: string) => `Call ${name}?`,
@@ -31,7 +30,7 @@ export const zh: typeof en = {
     not_found: (why) => `找不到该模型，请检查 model.base_url 和 model.name。（${why}）`,
     unreachable: (why) => `无法连接模型服务，请确认它运行在 model.base_url。（${why}）`,
     silent: (why) => `模型没有响应。如果只是较慢，请调大 model.idle_timeout。（${why}）`,
-    refused: (why) => `模型服务拒绝了请求：${why}`,
+    refused: (why) => `模型服务拒绝了请求，如果下一条消息仍然失败，请发送 /new。（${why}）`,
     failed: (why) => `模型出错：${why}`,
   },
   runUnsandboxed: "要在沙箱之外执行这条命令吗？",

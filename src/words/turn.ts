@@ -18,7 +18,7 @@ export const en = {
   recalled: "Stopped, because the message was recalled.",
   steeredAway: "Stopped, to continue with your new instructions.",
   timedOut: (seconds: number, calls: number) =>
-    `Timed out after ${seconds} s and ${count(calls, "tool call")}. To allow longer, raise agent.turn_timeout.`,
+    `Timed out after ${seconds} s and ${count(calls, "tool call")}. To allow longer, raise agent.turn_timeout (for the bridge, --timeout).`,
   shutDown: "Interrupted: larkline was shut down.",
   interrupted: "Interrupted: larkline stopped unexpectedly. Some of the work may have been done.",
   givenUp: (starts: number) => `Given up: larkline stopped unexpectedly ${starts} times during this turn.`,
@@ -38,6 +38,12 @@ export const en = {
 
   stale: (hours: number, text: string) =>
     `This was sent ${count(hours, "hour")} ago, and I have only now seen it: “${text}”. Run it?`,
+  moreStale: "There are more old messages, from this one on, that I have only now seen. Run all that still wait?",
+  leftWaiting: (hours: number) =>
+    `Not run: this was sent ${count(hours, "hour")} ago, and larkline stopped before its turn came.`,
+  scheduleNeedsBuiltin: "Not run: a scheduled task needs the built-in agent, which is no longer configured.",
+  runAll: "Run all",
+  skipAll: "Skip all",
   run: "Run",
   skip: "Skip",
   queueFull: (n: number) =>
@@ -75,7 +81,7 @@ export const zh: typeof en = {
   recalled: "消息已撤回，任务已停止。",
   steeredAway: "已中止，将按你的新指示继续。",
   timedOut: (seconds, calls) =>
-    `运行 ${seconds} 秒后超时，已调用工具 ${calls} 次。如需更长时间，请调大 agent.turn_timeout。`,
+    `运行 ${seconds} 秒后超时，已调用工具 ${calls} 次。如需更长时间，请调大 agent.turn_timeout（bridge 则是 --timeout）。`,
   shutDown: "已中断：larkline 被关闭了。",
   interrupted: "已中断：larkline 意外退出，部分工作可能已经完成。",
   givenUp: (starts) => `已放弃：处理这条消息时，larkline 意外退出了 ${starts} 次。`,
@@ -93,6 +99,11 @@ export const zh: typeof en = {
   attachedWhole: "以上是开头部分，完整回答见附件。",
 
   stale: (hours, text) => `这条消息发送于 ${hours} 小时前，我刚刚才收到：“${text}”。还要执行吗？`,
+  moreStale: "从这条起还有更多我刚刚才收到的旧消息。要执行所有尚未处理的吗？",
+  leftWaiting: (hours) => `未执行：这条消息发送于 ${hours} 小时前，还没轮到它 larkline 就停止了。`,
+  scheduleNeedsBuiltin: "未执行：定时任务需要内置智能体，而配置里已经没有它了。",
+  runAll: "全部执行",
+  skipAll: "全部跳过",
   run: "执行",
   skip: "跳过",
   queueFull: (n) => `这里已有 ${n} 条消息在排队，这条未被接收。请稍后重发，或发送 /stop all 清空队列。`,

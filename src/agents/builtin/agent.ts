@@ -1,18 +1,18 @@
 /** The built-in agent: for each turn it lays out the tools, the prompt and the window, and hands them to the loop. */
-import type { Conversation, Message } from "../../chat.ts";
+import type { Conversation } from "../../chat.ts";
 import { type Clock, DAY, SECOND, unlessAborted } from "../../clock.ts";
 import type { Config } from "../../config/config.ts";
 import type { Deployment, Place } from "../../sandbox/sandbox.ts";
 import type { Schedules } from "../../schedules/schedules.ts";
 import { localTime } from "../../schedules/time.ts";
 import type { Store } from "../../store/store.ts";
-import type { Agent, Answer, Context, Task } from "../agent.ts";
+import type { Agent, Answer, Context, Prompt, Task } from "../agent.ts";
 import { type Bench, Benches } from "./benches.ts";
 import { type Blocks, changedBlocks, joinBlocks } from "./blocks.ts";
 import { tokensIn } from "./compaction.ts";
 import { loop } from "./loop.ts";
 import { Memory } from "./memory.ts";
-import type { Model } from "./model/model.ts";
+import { type Model, ModelError } from "./model/model.ts";
 import { estimateTokens } from "./model/tokens.ts";
 import { contextOf, picturesOf, requestOf, systemPrompt } from "./prompt.ts";
 import type { Skill } from "./skills.ts";
@@ -61,6 +61,11 @@ export class BuiltinAgent implements Agent {
     try {
       await this.transcripts?.takeIn(task);
       return await this.work(task, place, bench);
+    } catch (error) {
+      // Left in the history, words that the endpoint refuses would fail every later turn too.
+      const refused = error instanceof Error && error.cause instanceof ModelError && error.cause.problem === "refused";
+      if (refused || task.wasRecalled()) this.parts.store.history.withdrawUnanswered(task.session.id, task.turnId);
+      throw error;
     } finally {
       // A stop ends what earlier commands left in the background, too.
       if (task.signal.aborted) await bench.sandbox.close();
@@ -114,12 +119,7 @@ export class BuiltinAgent implements Agent {
     const compaction = this.compaction(task, task.signal, (tokens) => task.emit({ type: "usage", tokens }));
 
     if (!window.items.some(({ turn }) => turn === turnId)) {
-      const text = this.userText(
-        prompt.message,
-        requestOf(prompt),
-        changedBlocks(await compaction.memory(), window.messages),
-        prompt.senderName,
-      );
+      const text = this.userText(prompt, changedBlocks(await compaction.memory(), window.messages));
       const pictures = config.model?.vision ? await picturesOf(prompt, bench.sandbox.files) : [];
       window.append(
         { role: "user", content: pictures.length > 0 ? [{ type: "text", text }, ...pictures] : text },
@@ -139,20 +139,19 @@ export class BuiltinAgent implements Agent {
         return shrank;
       },
       takeSteering: () =>
-        task.takeSteering((message) =>
-          window.append({ role: "user", content: this.userText(message, message.text) }, turnId),
-        ),
+        task.takeSteering((steer) => window.append({ role: "user", content: this.userText(steer) }, turnId)),
     });
   }
 
-  private userText(message: Message, request: string, memory: Blocks = {}, senderName?: string): string {
+  private userText(prompt: Prompt, memory: Blocks = {}): string {
+    const { message, senderName } = prompt;
     const { clock, schedules } = this.parts;
     return joinBlocks(
       {
         ...memory,
         context: contextOf(message, localTime(clock.now(), schedules.zoneOf(message.senderId)), senderName),
       },
-      request,
+      requestOf(prompt),
     );
   }
 

@@ -4,7 +4,7 @@
  */
 import { messageOf } from "../../errors.ts";
 import { oneLine, parseJson } from "../../text.ts";
-import { AgentFailure, type Answer, type Task } from "../agent.ts";
+import { AgentFailure, type Answer, CutShort, type Task } from "../agent.ts";
 import { type Model, ModelError, type ModelResponse, type ToolCall } from "./model/model.ts";
 import { withoutThinking } from "./model/think.ts";
 import { answerOf, FINISH } from "./tools/finish.ts";
@@ -26,7 +26,7 @@ export type Run = {
   limits: { steps: number; tokens: number; target: number };
   /** Resolves to whether the window became smaller. */
   compact(target: number, limit: number): Promise<boolean>;
-  takeSteering(): void;
+  takeSteering(): Promise<void>;
 };
 
 export async function loop(run: Run): Promise<Answer> {
@@ -36,9 +36,9 @@ export async function loop(run: Run): Promise<Answer> {
     task.signal.throwIfAborted();
     const answer = finalAnswer(run);
     if (answer !== undefined) return { text: answer };
-    if (steps >= limits.steps) throw new AgentFailure(task.words.stepLimit(limits.steps));
+    if (steps >= limits.steps) throw new CutShort(task.words.stepLimit(limits.steps));
 
-    run.takeSteering();
+    await run.takeSteering();
     task.log.info(`Step ${steps + 1}: asking the model`);
     const { message, text, usage, cutOff } = await respond(run);
     const measured = usage && usage.prompt + usage.completion;

@@ -174,6 +174,7 @@ async function assemble(basics: Basics, options: DaemonOptions, defer: Defer) {
         `No owner is set. To become the owner, send the bot this pairing code in a direct chat: ${door.pairingCode}`,
       );
     outbox.resume();
+    lanes.resume();
     for (const entry of store.inbox.inState("command")) void desk.answer(entry);
     const online = () => polls || hearing.status().state === "connected";
     schedules.start((message) => intake.receiveScheduled(message), online);

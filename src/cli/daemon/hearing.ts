@@ -96,6 +96,7 @@ export function pollHistory(parts: Parts, { onePass, takeOver }: { onePass?: boo
     chats,
     intervalMs: poll_interval && poll_interval * SECOND,
     catchUp,
+    isBusy: (key) => lanes.turnIn(key) !== undefined,
     conversations: store.conversations,
     takeOver: takeOver && ((chat) => takeOver(chat, parts)),
   });
@@ -115,7 +116,13 @@ export function pollHistory(parts: Parts, { onePass, takeOver }: { onePass?: boo
 
 function catchUpInto(receive: (message: Message) => void, parts: Parts): CatchUp {
   const { store, intake } = parts;
-  return new CatchUp({ ...parts, conversations: store.conversations, receive, recalled: (id) => intake.recalled(id) });
+  return new CatchUp({
+    ...parts,
+    conversations: store.conversations,
+    receive,
+    recalled: (id) => intake.recalled(id),
+    isKnown: (id) => store.inbox.byMessageId(id) !== undefined,
+  });
 }
 
 async function drain({ desk, lanes, outbox, clock }: Parts): Promise<void> {

@@ -50,7 +50,8 @@ export function serverFailure(body: unknown, httpStatus?: number, headers?: Head
   if (status === 401 || status === 403) return new Failure("auth", `The model endpoint refused the API key${said}`);
   if (status === 404) return new Failure("not_found", `The model name or base URL was not found${said}`);
   if (!status || status === 408 || status === 409 || status >= 500) {
-    return new Failure("failed", `The model endpoint failed${said}`, retry);
+    // llama.cpp reports what its chat template refuses as its own failure.
+    return new Failure("failed", `The model endpoint failed${said}`, { ...retry, complaint: wordsOf(error) });
   }
   return new Failure("refused", `The model endpoint refused the request${said}`, { complaint: wordsOf(error) });
 }

@@ -13,6 +13,7 @@ const COMPLAINTS = [
   ["no_extra_content", /extra_content/i],
   ["no_reasoning", /reasoning_(content|text|details)|messages.*\breasoning\b/is],
   ["no_user_after_tool", /role .?user.? after role .?tool/i],
+  ["no_user_after_user", /roles must alternate|successive user/i],
   ["tools_required", /without .?tools|toolConfig.*must be defined/i],
   ["no_images", /image_url|multi-?modal|support.*(image|vision)|(image|vision).*support/is],
 ] as const;
@@ -53,7 +54,7 @@ export function requestBody(
 function adapt(message: ChatMessage, previous: ChatMessage | undefined, quirks: ReadonlySet<Quirk>): ChatMessage[] {
   if (message.role === "tool") return [message];
   if (message.role === "assistant") return [adaptReasoning(message, quirks)];
-  const needsBridge = previous?.role === "tool" && quirks.has("no_user_after_tool");
+  const needsBridge = previous && previous.role !== "assistant" && quirks.has(`no_user_after_${previous.role}`);
   const bridge = needsBridge ? [adaptReasoning({ role: "assistant", content: "Noted." }, quirks)] : [];
   if (typeof message.content === "string" || !quirks.has("no_images")) return [...bridge, message];
   const texts = message.content.map((part) => (part.type === "text" ? part.text : "[An image that you cannot see]"));
