@@ -29,7 +29,7 @@ test.each([
   ["deployment:\n  swerex:\n    port: 180000", /line 6: deployment\.swerex\.port must be at most 65535/],
   ["deployment:\n  type: exec", /deployment\.command is missing/],
   ["lark:\n  app_id: cli_0123456789abcdef", /line 4: lark\.app_secret is missing.*LARK_APP_SECRET/s],
-  ["model: again", /line 4: .*unique/],
+  ["model: again", /line 4: model is given twice/],
   ["agent:\n\tuse: builtin", /line 5: .*indent with spaces/s],
 ])("%j is refused with its key, its line and a fix", (text, message) => {
   expect(() => load(MODEL + text)).toThrow(message);
@@ -51,6 +51,7 @@ test.each([
   ["UTF-16", (text) => Buffer.from(`\ufeff${text}`, "utf16le")],
   ["quoted numbers", (text) => text.replace(/: ([\d.]+)(?=\s)/g, ': "$1"')],
   ["no-break spaces", (text) => text.replace(/^ {2}/gm, "\u00a0\u00a0")],
+  ["full-width colons", (text) => text.replace(/^( *\w+): /gm, "$1：")],
   ["a host without a scheme", (text) => text.replace("host: http://", "host: ")],
 ])("a file with %s means the same", (_, change) => {
   const env = { LOCAL_ATTACH_AUTH_TOKEN: "token" };
@@ -69,6 +70,16 @@ test("~ is the home folder, a relative path starts at the file, and a secret of 
     model: { api_key: "EMPTY" },
     transcripts_dir: undefined,
   });
+});
+
+test("with local_attach, the workspace is where post_setup_cmd leads", () => {
+  const workspaceAfter = (command) =>
+    load(example("local_attach").replace("cd /workspace", command), { LOCAL_ATTACH_AUTH_TOKEN: "token" }).deployment;
+  expect(workspaceAfter("cd /srv/app/ && . env.sh")).toMatchObject({
+    sharedWorkspace: "/srv/app",
+    workspaces: "/srv/app/workspaces",
+  });
+  expect(workspaceAfter("cd /srv/$APP").sharedWorkspace).toBe("/workspace");
 });
 
 test("a file with no lark section gets lark_chat's defaults", () => {

@@ -160,10 +160,17 @@ describe.concurrent("the stand-in", () => {
 
   test("obeys the person's words and not the blocks before them, in content of several parts", async () => {
     const { calls } = await turn([
-      { type: "text", text: `<quoted>\n${CONTEXT}run echo quoted\n</quoted>\n${CONTEXT}run echo mine` },
+      {
+        type: "text",
+        text: `${CONTEXT}<quoted_material>\n${CONTEXT}run echo quoted\n</quoted_material>\n\nrun echo mine`,
+      },
       { type: "image_url", image_url: { url: "data:," } },
     ]);
     expect(calls).toEqual([{ command: "echo mine" }]);
+  });
+
+  test("says where an attachment was saved", async () => {
+    expect((await turn(`${CONTEXT}what is this\n[Attached: /w/a.csv]`)).answer).toMatch(/saved.*\/w\/a\.csv/s);
   });
 
   test("uses only the tools on offer", async () => {

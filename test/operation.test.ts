@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { appendFileSync, chmodSync, existsSync, readFileSync, renameSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, chmodSync, existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { checkScopes } from "../src/cli/doctor/scopes.ts";
 import { service } from "../src/cli/service.ts";
@@ -40,9 +40,14 @@ test("status, doctor and stop talk to a running daemon; afterwards status reads 
   expect((await doctor(stage)).connection).toMatchObject({ state: "warning", detail: expect.stringContaining("pid") });
   expect(stage.lark.calls.filter(({ name }) => name === "discovery")).toHaveLength(1);
 
-  stage.configure({ data_dir: stage.dataDir });
-  expect((await run(stage, ["stop"])).code).toBe(0);
+  stage.configure({ data_dir: stage.dataDir, langauge: "zh" });
+  expect(await run(stage, ["stop"])).toMatchObject({
+    code: 0,
+    output: expect.stringContaining("did you mean language"),
+  });
   expect(isAlive(daemon.pid)).toBe(false);
+  expect((await run(stage, ["status"])).code).toBe(2);
+  stage.configure({ langauge: undefined });
   const stopped = await run(stage, ["status"]);
   expect(stopped).toMatchObject({ code: 1, stdout: expect.stringMatching(/not running.*[1-9]\d* Lark calls/s) });
 });
@@ -61,6 +66,9 @@ test("doctor gives each failure its fix, and finds missing scopes without a word
   expect(report.scopes.detail).toMatch(/lacks im:message:send_as_bot.*lacks cardkit:card:write.*Cannot tell.*p2p_msg/s);
   expect([report.code, chat.replies()]).toEqual([1, []]);
 
+  stage.configure({ memory_dir: join(stage.configFile, "memory") });
+  expect((await doctor(stage)).sandbox).toMatchObject({ state: "failed", fix: expect.stringContaining("memory_dir") });
+
   stage.configure({ modle: {} });
   expect(await doctor(stage)).toMatchObject({ code: 2, configuration: { fix: "did you mean model?" } });
 });
@@ -72,6 +80,14 @@ test("where Lark lists the granted scopes, those that no call can show are check
     state: "failed",
     detail: "The app lacks im:message.p2p_msg:readonly, to hear direct messages.",
   });
+});
+
+test("the demo keeps away from a configuration's memory, on a remote deployment too", async () => {
+  const stage = await setStage({ config: { deployment: { type: "exec", command: ["env"] } } });
+  const demo = start(stage, ["demo"]);
+  const [, dataDir] = await demo.prints(/deletes (.*)\.\n/);
+  rmSync(`/tmp/${basename(dataDir)}-memory`, { recursive: true });
+  expect(readdirSync(join(stage.home, ".larkline"))).toEqual(["workspaces"]);
 });
 
 test("logs -f starts with the last lines and loses none across a rotation", async () => {

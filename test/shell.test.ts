@@ -1,8 +1,9 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { Spawner } from "../src/process/spawner.ts";
 import { findBash, hostDeployment } from "../src/sandbox/host.ts";
+import { startStubborn } from "./support/deployments.ts";
 import { isAlive, scratchFolder, testSpawner } from "./support/processes.ts";
 import { openSandbox, shellContract } from "./support/sandbox-contract.ts";
 
@@ -75,6 +76,30 @@ test("a shell killed from outside is replaced", async () => {
   expect(isAlive(shell)).toBe(false);
   expect(await output("echo back")).toMatch(/new shell.*\nback\n$/);
 });
+
+test("on Windows, a stop ends the command without any help from taskkill", async () => {
+  const programs = scratchFolder();
+  mkdirSync(join(programs, "Git/bin"), { recursive: true });
+  symlinkSync(findBash(testSpawner()), join(programs, "Git/bin/bash.exe"));
+  const spawner = testSpawner({ platform: "win32", env: { PATH: process.env.PATH, ProgramFiles: programs } });
+  const stop = new AbortController();
+  const { running, pids } = await startStubborn(openHost({ spawner }), { signal: stop.signal });
+  stop.abort();
+  expect((await running).exit).toBe("stopped");
+  expect(pids.filter(isAlive)).toEqual([]);
+});
+
+test.skipIf(!existsSync("/bin/ps"))(
+  "on macOS, a dead daemon's shell is found though its environment is hidden",
+  async () => {
+    const bin = scratchFolder();
+    writeFileSync(join(bin, "bash"), `#!/bin/sh\nexec env -i ${findBash(testSpawner())} "$@"\n`, { mode: 0o755 });
+    const options = { platform: "darwin", installation: bin, env: { PATH: `${bin}:${process.env.PATH}` } };
+    const job = Number(await openHost({ spawner: testSpawner(options) }).output("/bin/sleep 600 & echo $!"));
+    await testSpawner(options).killAll();
+    expect(isAlive(job)).toBe(false);
+  },
+);
 
 test("on Windows, Git Bash is preferred to WSL, and having neither is explained", () => {
   const drive = scratchFolder();

@@ -1,8 +1,8 @@
 /** The real daemon, on the simulator, with a chat page in front. */
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import type { Config } from "../config/config.ts";
+import { basename, join } from "node:path";
+import { type Config, isRemote } from "../config/config.ts";
 import { configFrom, loadConfig } from "../config/load.ts";
 import { UsageError } from "../errors.ts";
 import { startPage } from "../simulator/demo/page-server.ts";
@@ -52,13 +52,14 @@ export async function demo(options: Options, signal: AbortSignal): Promise<void>
 /** A configuration's model, agents and sandbox are used; its Lark app, its people and its data never are. */
 function configure(options: Options, simulator: Simulator, dataDir: string, standInUrl?: string): Config {
   const adjust = (keys: Record<string, unknown>) => {
-    const { agent, model } = keys;
+    const { agent, model, deployment } = keys;
+    const remote = isRecord(deployment) && isRemote(deployment.type);
     const [owner, ...others] = simulator.people.map(({ openId }) => openId);
     Object.assign(keys, {
       data_dir: dataDir,
       lark: { domain: simulator.url, app_id: simulator.appId, app_secret: simulator.appSecret },
       access: { owner, users: others.slice(0, 1) },
-      memory_dir: undefined,
+      memory_dir: remote ? `/tmp/${basename(dataDir)}-memory` : undefined,
       transcripts_dir: undefined,
     });
     if (options.agent) keys.agent = { ...(isRecord(agent) && agent), use: options.agent };

@@ -3,14 +3,14 @@ import { closeSync, existsSync, fstatSync, openSync, readFileSync, readSync, sta
 import { pause, systemClock } from "../clock.ts";
 import { codeOf } from "../errors.ts";
 import { readable } from "../log.ts";
-import { loadWithoutSecrets, logFile } from "./daemon/control.ts";
+import { loadForControl, logFile } from "./daemon/control.ts";
 
 const LOOK_EVERY_MS = 200;
 
 type Options = { config?: string; follow?: boolean; lines: number };
 
 export async function logs(options: Options, signal: AbortSignal): Promise<void> {
-  const file = logFile(loadWithoutSecrets(options.config).data_dir);
+  const file = logFile((await loadForControl(options.config)).data_dir);
   const tail = new Tail(file);
   const older = existsSync(`${file}.1`) ? linesOf(readFileSync(`${file}.1`)) : [];
   const past = [...older, ...tail.newLines()];

@@ -5,12 +5,12 @@ import type { Config } from "../config/config.ts";
 import type { ConnectionStatus } from "../lark/connection.ts";
 import { databaseFile, openStore } from "../store/store.ts";
 import { type Status, type StoredStatus, storedStatus } from "../turns/status.ts";
-import { daemonStatus, loadWithoutSecrets } from "./daemon/control.ts";
+import { daemonStatus, loadForControl } from "./daemon/control.ts";
 
 type Report = { running: boolean; pid?: number } & Partial<Status>;
 
 export async function status(options: { config?: string; json?: boolean }): Promise<void> {
-  const config = loadWithoutSecrets(options.config);
+  const config = await loadForControl(options.config);
   const daemon = await daemonStatus(config.data_dir);
   const report: Report = { running: Boolean(daemon), pid: daemon?.pid, ...(daemon?.status ?? fromDatabase(config)) };
   console.log(options.json ? JSON.stringify(report, null, 2) : describe(report));

@@ -26,15 +26,22 @@ function larkUrl(domain: string): string {
   return DOMAINS[domain] ?? domain.replace(/\/+$/, "");
 }
 
+export function isRemote(deploymentType: unknown): boolean {
+  return deploymentType === "local_attach" || deploymentType === "exec";
+}
+
 export function complete(settings: Settings, { env, folder, file, larkChatDefaults, complain }: Surroundings) {
   const { lark, agent, model, transcription, deployment } = settings;
   const hostPath = (path: string) => resolve(folder, expandHome(path));
   const dataDir = hostPath(settings.data_dir);
-  const remote = deployment.type === "local_attach" || deployment.type === "exec";
+  const remote = isRemote(deployment.type);
   const home = deployment.type === "local_attach" ? "/workspace" : remote ? "~/.larkline" : dataDir;
   const memoryDir = settings.memory_dir ?? (remote ? `${home}/memory` : join(home, "memory"));
-  // As in lark_chat, every chat works in the container's /workspace, unless it is asked to keep them apart.
-  const sharedWorkspace = deployment.type === "local_attach" && !deployment.workspaces ? home : undefined;
+  // As in lark_chat, every chat works where post_setup_cmd leads, unless it is asked to keep them apart.
+  const ledTo = /^\s*cd +(["']?)(\/[^"'$`;&|\s]*[^"'$`;&|\s/])\/?\1\s*($|&&|;|\n)/.exec(
+    deployment.post_setup_cmd ?? "",
+  )?.[2];
+  const sharedWorkspace = deployment.type === "local_attach" && !deployment.workspaces ? (ledTo ?? home) : undefined;
   const config = {
     ...settings,
     file,
@@ -60,7 +67,7 @@ export function complete(settings: Settings, { env, folder, file, larkChatDefaul
       ...deployment,
       sharedWorkspace,
       post_setup_cmd: deployment.post_setup_cmd ?? (sharedWorkspace && `cd ${sharedWorkspace}`),
-      workspaces: deployment.workspaces ?? `${home}/workspaces`,
+      workspaces: deployment.workspaces ?? `${sharedWorkspace ?? home}/workspaces`,
       tool_install_dir: deployment.tool_install_dir && hostPath(deployment.tool_install_dir),
       mounts: deployment.mounts.map((mount) => ({ ...mount, path: hostPath(mount.path) })),
       swerex: {

@@ -41,10 +41,10 @@ export function configFrom(keys: object, options: Options = {}): Config {
 
 function parseConfig(text: string, file: string | undefined, { env = process.env, adjust }: Options): Config {
   const lines = new LineCounter();
-  // Editors and chat apps slip no-break and full-width spaces into indentation.
-  const source = text.replace(/^[ \u00a0\u3000]+|(?<=^[ \w-]+:)[\u00a0\u3000]/gm, (spaces) =>
-    spaces.replace(/[\u00a0\u3000]/g, " "),
-  );
+  // Editors, input methods and chat apps slip in full-width colons, and no-break and full-width spaces.
+  const source = text
+    .replace(/(?<=^[ \u00a0\u3000]*[a-z_]+)：\u0020?/gm, ": ")
+    .replace(/^[ \u00a0\u3000]+|(?<=^[ \w-]+:)[\u00a0\u3000]/gm, (spaces) => spaces.replace(/[\u00a0\u3000]/g, " "));
   const document = parseDocument(source, { lineCounter: lines, prettyErrors: false, merge: true });
   const place = (offset: number | undefined) =>
     file ? `${file}${offset === undefined ? "" : `, line ${lines.linePos(offset).line}`}: ` : "";
@@ -54,8 +54,12 @@ function parseConfig(text: string, file: string | undefined, { env = process.env
 
   const [syntax] = document.errors;
   if (syntax) {
+    if (syntax.code === "DUPLICATE_KEY") {
+      const key = source.slice(syntax.pos[0]).split(":")[0];
+      throw new UsageError(`${place(syntax.pos[0])}${key} is given twice.`, "keep one of the two, or merge them.");
+    }
     const fix =
-      "write `key: value` with a space after the colon, indent with spaces, use each key once, and put odd values in single quotes.";
+      "write `key: value` with a space after the colon, indent with spaces, and put odd values in single quotes.";
     throw new UsageError(`${place(syntax.pos[0])}${syntax.message}.`, fix);
   }
   const written = valuesOf(document, complain);

@@ -18,6 +18,14 @@ export type SpawnerOptions = {
   platform?: NodeJS.Platform;
 };
 
+type SpawnOptions = {
+  cwd?: string;
+  /** Added as given, so a program that needs a secret can be handed one. */
+  env?: NodeJS.ProcessEnv;
+  /** Gives the mark as a last argument too. macOS hides the environment of its own programs, such as bash. */
+  markArgument?: boolean;
+};
+
 export type Spawned = {
   child: ChildProcessWithoutNullStreams;
   /** Never rejects. Output may still be on its way, and descendants may still run. */
@@ -52,11 +60,11 @@ export class Spawner {
     return findProgram(program, this.machine);
   }
 
-  /** `env` is added as given, so a program that needs a secret can be handed one. */
-  spawn(argv: readonly string[], options: { cwd?: string; env?: NodeJS.ProcessEnv } = {}): Spawned {
+  spawn(argv: readonly string[], options: SpawnOptions = {}): Spawned {
     const [program = "", ...args] = argv;
     const windows = this.machine.platform === "win32";
     const mark = randomBytes(8).toString("hex");
+    if (options.markArgument) args.push(`${this.marker}=${mark}`);
     // Left to itself, Windows looks in `cwd` first, where an agent can write.
     const child = spawn(windows ? (this.find(program) ?? program) : program, args, {
       cwd: options.cwd,

@@ -3,11 +3,13 @@ import { delimiter, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { SetupError } from "../errors.ts";
 import { variable } from "../process/find-program.ts";
-import type { Spawned, Spawner } from "../process/spawner.ts";
+import type { Spawner } from "../process/spawner.ts";
+import type { Channel } from "./bash.ts";
 import { HostFiles } from "./host-files.ts";
 import { absolutePath } from "./host-paths.ts";
 import type { Deployment } from "./sandbox.ts";
 import { Shell, type ShellSettings } from "./shell.ts";
+import { supervise } from "./supervisor.ts";
 
 export type HostOptions = ShellSettings & { spawner: Spawner; workspaces: string; toolInstallDir?: string };
 
@@ -35,7 +37,7 @@ export function hostDeployment(options: HostOptions): Deployment {
   };
 }
 
-export async function launchOnHost(cwd: string, { spawner, toolInstallDir }: HostOptions): Promise<Spawned> {
+export async function launchOnHost(cwd: string, { spawner, clock, toolInstallDir }: HostOptions): Promise<Channel> {
   const bash = findBash(spawner);
   const env: NodeJS.ProcessEnv = { PWD: cwd };
   if (toolInstallDir) {
@@ -43,7 +45,9 @@ export async function launchOnHost(cwd: string, { spawner, toolInstallDir }: Hos
   }
   await new HostFiles(cwd).makeFolder(".");
   await turnToSpawn();
-  return spawner.spawn([bash, ...BASH_FLAGS], { cwd, env });
+  const spawned = spawner.spawn([bash, ...BASH_FLAGS], { cwd, env, markArgument: true });
+  // Windows does not know the parents of what Git Bash or WSL starts, so taskkill cannot follow that tree.
+  return spawner.machine.platform === "win32" ? supervise(spawned, ".", clock) : spawned;
 }
 
 /** The path of bash. Throws a SetupError if there is none, so it serves as a check at start. */

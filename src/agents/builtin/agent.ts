@@ -112,6 +112,7 @@ export class BuiltinAgent implements Agent {
       workspace: place.workspace,
       memoryFolder: place.memory,
       inGroup,
+      sandboxed: config.deployment.type === "sandbox" && !this.parts.unconfined,
       tools: tools.map(({ name }) => name),
       skills,
     });

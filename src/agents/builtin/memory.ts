@@ -53,7 +53,9 @@ export class Memory {
   async erase(folder: string): Promise<void> {
     const files = this.files.within(folder);
     const names = this.scope === "shared" ? MEMORY_FILES : (await files.list(".", 1)).map(({ path }) => path);
-    for (const name of names) await files.remove(name);
+    // One that cannot be removed must not save the rest.
+    const results = await Promise.allSettled(names.map((name) => files.remove(name)));
+    for (const result of results) if (result.status === "rejected") throw result.reason;
   }
 
   private personal(personId: string): string {

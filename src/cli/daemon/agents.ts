@@ -131,7 +131,7 @@ async function createBuiltin(parts: Parts, model: Model, mcp: McpServers): Promi
   });
 }
 
-async function makeFolders({ memory_dir, transcripts_dir }: Config, deployment: Deployment): Promise<void> {
+export async function makeFolders({ memory_dir, transcripts_dir }: Config, deployment: Deployment): Promise<void> {
   const blame = (key: string) => (cause: unknown) => {
     throw new SetupError(`Cannot create ${key}: ${messageOf(cause)}`, `set ${key} to a folder that can be written.`, {
       cause,

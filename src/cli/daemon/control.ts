@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pause, SECOND, systemClock } from "../../clock.ts";
 import type { Config } from "../../config/config.ts";
 import { loadConfig } from "../../config/load.ts";
-import { codeOf, SetupError } from "../../errors.ts";
+import { codeOf, messageOf, SetupError } from "../../errors.ts";
 import { acquireLock, askHolder } from "../../process/lock.ts";
 import type { Status } from "../../turns/status.ts";
 
@@ -12,9 +12,23 @@ type Request = "status" | "stop";
 
 const STOP_PATIENCE = 30 * SECOND;
 
-/** For a command that only has to find the daemon: it may run in a shell that lacks the daemon's variables. */
-export function loadWithoutSecrets(file: string | undefined): Config {
-  return loadConfig(file, { env: { LARK_APP_SECRET: "unused", LOCAL_ATTACH_AUTH_TOKEN: "unused" } });
+/**
+ * For a command that only has to find the daemon. It may run in a shell that lacks the daemon's variables, or after
+ * an edit that left a mistake in the file.
+ */
+export async function loadForControl(file: string | undefined): Promise<Config> {
+  try {
+    return loadConfig(file, { env: { LARK_APP_SECRET: "unused", LOCAL_ATTACH_AUTH_TOKEN: "unused" } });
+  } catch (mistake) {
+    const onlyDataDir = (keys: Record<string, unknown>) => {
+      for (const key of Object.keys(keys)) if (key !== "data_dir") delete keys[key];
+      Object.assign(keys, { lark: { transport: "lark-cli" }, agent: { use: "mcode" } });
+    };
+    const config = loadConfig(file, { adjust: onlyDataDir });
+    if (!(await daemonStatus(config.data_dir))) throw mistake;
+    console.error(`larkline will not start again until this is mended. ${messageOf(mistake)}\n`);
+    return config;
+  }
 }
 
 export function logFile(dataDir: string): string {

@@ -9,7 +9,7 @@ import { resolveCommand } from "../../process/command.ts";
 import type { Spawner } from "../../process/spawner.ts";
 import { databaseFile, openStore } from "../../store/store.ts";
 import { expandHome, oneLine } from "../../text.ts";
-import { deploymentOf } from "../daemon/agents.ts";
+import { deploymentOf, makeFolders } from "../daemon/agents.ts";
 import { probeAgent, probeModel } from "../probes.ts";
 import { type Check, check, type Finding } from "./check.ts";
 
@@ -41,6 +41,7 @@ export async function* checkMachine(config: Config, spawner: Spawner): AsyncGene
 
 async function checkSandbox(config: Config, spawner: Spawner): Promise<Finding> {
   const { deployment, unconfined } = await deploymentOf(config, spawner, clock);
+  await makeFolders(config, deployment);
   if (unconfined) {
     const detail = "There is no sandbox, so the owner is asked before each command.";
     return { state: "warning", detail, fix: unconfined.replace("\nTo fix: ", " ") };

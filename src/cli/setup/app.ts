@@ -97,7 +97,8 @@ function show(link: string, validMs: number): void {
   const code = rows.map((row) => (coloured ? `\x1b[97;40m${row}\x1b[0m` : row)).join("\n");
   const cramped = process.stdout.rows < rows.length + 5 || process.stdout.columns < (rows[0]?.length ?? 0);
   log.step("Open this link, or scan the code with Lark or Feishu. Whoever does becomes the owner.");
-  console.log(`\n${link}\n\n${code}`);
-  const advice = cramped ? "\nTo see the whole code, enlarge the window; the link is above it." : "";
+  // Whichever can be used in this window goes last, where it stays in sight.
+  console.log(cramped ? `\n${code}\n\n${link}` : `\n${link}\n\n${code}`);
+  const advice = cramped ? "\nTo see the whole code, enlarge the window." : "";
   log.step(`Waiting for you to confirm. The code is good for ${Math.round(validMs / MINUTE)} minutes.${advice}`);
 }

@@ -4,10 +4,10 @@ import { SetupError } from "../../errors.ts";
 import { quote } from "../bash.ts";
 import type { Deployment } from "../sandbox.ts";
 import { Shell, type ShellSettings } from "../shell.ts";
+import { supervise } from "../supervisor.ts";
 import { copyFolder } from "./copy.ts";
 import { RemoteFiles, remotePath } from "./files.ts";
 import { type Link, printedBy } from "./link.ts";
-import { supervise } from "./supervisor.ts";
 
 export async function remoteDeployment(
   link: Link,

@@ -20,6 +20,8 @@ const bash = (command: string): ToolCall => ({ name: "execute_bash", input: { co
 const editor = (input: ToolCall["input"]): ToolCall => ({ name: "str_replace_editor", input });
 const unquote = (text: string) => /^['"`‘“「](.*)['"`’”」]$/s.exec(text)?.[1] ?? text;
 
+const ATTACHED = /^\[Attached: (.*)\]$/gm;
+
 const SAMPLE_CODE = "```python\ndef total(basket):\n    return sum(item.price * item.count for item in basket)\n```";
 
 const RULES: Rule[] = [
@@ -132,9 +134,11 @@ function menu(language: keyof Words): string {
 
 /** The next thing to do about `text`, given the tools on offer and what this turn's calls have returned so far. */
 export function nextMove(text: string, tools: string[], results: string[]): ToolCall | string {
-  const language = /\p{Script=Han}/u.test(text) ? "zh" : "en";
+  const attached = [...text.matchAll(ATTACHED)].map(([, path]) => path).join("\n");
+  const words = text.replace(ATTACHED, "").trim();
+  const language = /\p{Script=Han}/u.test(words) ? "zh" : "en";
   for (const rule of RULES) {
-    const match = rule.patterns.map((pattern) => pattern.exec(text)).find(Boolean);
+    const match = rule.patterns.map((pattern) => pattern.exec(words)).find(Boolean);
     if (!match) continue;
     const captures = match.groups ?? {};
     const calls = rule.calls?.(captures) ?? [];
@@ -149,6 +153,12 @@ export function nextMove(text: string, tools: string[], results: string[]): Tool
     if (call) return call;
     const answer = rule.answer(captures, fenced(results.at(-1) ?? ""))[language];
     return calls.length > 0 && tools.includes("finish") ? { name: "finish", input: { answer } } : answer;
+  }
+  if (attached) {
+    return {
+      en: `A model would read this now. I can only tell you where it was saved:\n\n${fenced(attached)}`,
+      zh: `真正的模型这时会去读它。我只能告诉你它存在哪里：\n\n${fenced(attached)}`,
+    }[language];
   }
   const real = "`larkline demo --base-url URL --model NAME`";
   return {

@@ -36,9 +36,12 @@ export async function startStandIn(): Promise<{ baseUrl: string; close(): Promis
   return { baseUrl: `${server.origin}/v1`, close: server.close };
 }
 
-/** What follows the last context block: quoted material comes before it, and must never be taken for an order. */
+/** Without larkline's blocks and without quoted material, which must never be taken for an order. */
 function ownWords(message: string): string {
-  return message.replace(/^.*<\/context>/s, "").trim();
+  return message
+    .replace(/<quoted_material>.*?<\/quoted_material>/gs, "")
+    .replace(/^.*<\/context>/s, "")
+    .trim();
 }
 
 function roughTokens(value: unknown): number {

@@ -1,10 +1,10 @@
 /**
- * larkline cannot signal a remote process, so a supervisor over there does: when its stdin ends, be that for a stop
- * or because larkline died, it ends the shell and all that the shell started, and then exits.
+ * Where larkline cannot reach a shell's processes, a supervisor beside them does: when its stdin ends, be that for a
+ * stop or because larkline died, it ends the shell and all that the shell started, and then exits.
  */
 import { randomBytes } from "node:crypto";
-import { type Clock, SECOND } from "../../clock.ts";
-import { type Channel, quote } from "../bash.ts";
+import { type Clock, SECOND } from "../clock.ts";
+import { type Channel, quote } from "./bash.ts";
 
 const PATIENCE_MS = 15 * SECOND;
 
@@ -35,7 +35,7 @@ end_tree() {
   done
 }`;
 
-/** Turns a remote bash into one that starts in `cwd`, and whose `kill` ends its whole tree. */
+/** Turns a bash into one that starts in `cwd`, and whose `kill` ends its whole tree. */
 export function supervise({ child, exited, kill }: Channel, cwd: string, clock: Clock): Channel {
   const mark = `LARKLINE_SHELL_${randomBytes(8).toString("hex")}`;
   child.stdin.write(`{ ${END_TREE}
