@@ -37,6 +37,9 @@ test("hi costs one model call under 8 KB, and at most four calls to Lark", async
   expect(await chat.answerTo(message)).toMatch(/^Hello\.\s+⏱/);
   expect(bot.model.requests).toHaveLength(1);
   expect(Buffer.byteLength(JSON.stringify(bot.model.requests[0]))).toBeLessThan(8000);
+  expect(JSON.stringify(bot.model.requests[0].tools), "llama.cpp cannot make a grammar of it").not.toContain(
+    "maxLength",
+  );
   expect(bot.lark.calls.filter(({ name }) => !CONNECTING.includes(name)).length).toBeLessThanOrEqual(4);
   expect(lastUserText(bot.model.requests[0])).toMatch(
     new RegExp(

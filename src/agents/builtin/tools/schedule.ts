@@ -12,7 +12,11 @@ const args = z.object({
     .enum(["reminder", "task"])
     .optional()
     .describe("reminder (default): text is sent as it is. task: you get text as a request"),
-  text: z.string().max(2000).optional(),
+  // Not `max`: llama.cpp spells a maxLength out in its grammar, and gives up on all tools at one this large.
+  text: z
+    .string()
+    .refine((text) => text.length <= 2000, "At most 2000 characters")
+    .optional(),
   in_minutes: z.coerce.number().optional(),
   at: z.string().optional().describe("Local time, as 2026-03-06T17:30"),
   cron: z.string().optional().describe("Five fields, in local time"),
