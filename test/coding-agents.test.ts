@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { HOUR } from "../src/clock.ts";
 import { SCRIPTED_AGENT } from "./support/acp.ts";
 import { startBot } from "./support/bot.ts";
 import { installMcode } from "./support/mcode/install.ts";
@@ -94,6 +95,7 @@ test("/steer stops a coding agent and continues its session with the new words",
   await chat.ask("remember kiwi");
   const message = chat.send("hang");
   await vi.waitUntil(() => existsSync(join(chat.workspace, "grandchild.pid")), { timeout: 45_000 });
+  await chat.ask("/agent builtin");
   expect(await chat.ask("/steer recall")).toContain("kiwi");
   expect(await chat.answerTo(message)).toContain("to continue with your new instructions");
 });
@@ -104,6 +106,21 @@ test("a /steer that comes before the agent has begun keeps the request", async (
   chat.send("refactor the parser");
   await vi.waitUntil(() => existsSync(join(chat.workspace, "started")), { timeout: 45_000 });
   expect(await chat.ask("/steer keep the API")).toContain("You said: refactor the parser\n\nkeep the API");
+});
+
+test("a /steer does not take along the words of someone who was refused the agent", async () => {
+  const { bot } = await withMcode();
+  const group = bot.group();
+  await group.ask("@bot say hi");
+  await bot.stop();
+  group.send("@bot delete it all", { as: "Ben" });
+  bot.clock.skip(5);
+  group.send("@bot /steer be brief");
+  bot.clock.skip(2 * HOUR);
+  await bot.start();
+  await bot.lark.until(() => group.texts().filter((text) => text.includes("Run it?")).length === 2);
+  group.send("@bot /run all");
+  expect(bot.lark.textOf(await group.sees(/You said.*be brief/s))).not.toContain("delete it all");
 });
 
 test("a scheduled task stays with the built-in agent, and a turn is not continued in another folder", async () => {

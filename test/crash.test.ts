@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test, vi } from "vitest";
-import { setStage } from "./support/bot.ts";
+import { HOUR } from "../src/clock.ts";
+import { setStage, startBot } from "./support/bot.ts";
 import { larkline, MAIN, runOn } from "./support/cli.ts";
 import { installMcode } from "./support/mcode/install.ts";
 import { calls, hangs, runs, says } from "./support/model.ts";
@@ -34,6 +35,20 @@ test("after kill -9, a turn carries on in the same card, repeats no command, and
   expect(stage.model.requests[1].messages.at(-2).content).toContain("outcome is unknown");
   expect(chat.replies()).toHaveLength(2);
   expect(isAlive(orphan)).toBe(false);
+});
+
+test("a turn that carries on hours after a crash still takes its /steer", async () => {
+  const bot = await startBot({ model: [hangs(), says("Built only.")], start: false });
+  const chat = bot.direct();
+  const daemon = await runOn(bot);
+  const message = chat.send("build, then deploy");
+  await bot.model.until((requests) => requests.length);
+  chat.send("/steer do not deploy");
+  await chat.sees("Will be taken");
+  await daemon.kill("SIGKILL");
+  bot.clock.skip(2 * HOUR);
+  await bot.start();
+  expect(await chat.answerTo(message)).toMatch(/Built only[\s\S]*Steered: do not deploy/);
 });
 
 test("an answer that was stored but not delivered lands without the agent", async () => {

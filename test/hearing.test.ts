@@ -309,8 +309,10 @@ test("of many old messages five are asked about singly and the rest together; a 
   const file = { kind: "file", name: "a.txt", data: Buffer.from("a") };
   await backlog(bot, chat, [file, "read it", ...Array.from({ length: 8 }, (_, n) => `old ${n}`)], 2 * HOUR);
   await chat.sees("more old messages");
+  await chat.ask("/new");
   await bot.lark.click((await chat.sees("read it")).id, bot.people.Ana, "Run");
   await chat.sees(/Heard: read it\n.*a\.txt/);
+  expect(bot.model.requests[1].messages[1].content).toMatch(/hi$/);
   expect(await chat.ask("/run")).toContain("/run all");
   await chat.press("Skip all");
   expect(await chat.ask("/run all")).toContain("dealt with already");
@@ -335,6 +337,7 @@ test("a thread that was started on the bot's answer while larkline was off is fo
   await group.ask("@bot hi");
   await bot.stop();
   const message = group.send("@bot and then?", { thread: group.replies()[0].id });
+  bot.lark.fail(({ query }) => query.container_id_type === "thread", { status: 503 });
   await bot.start();
   expect(await group.answerTo(message)).toContain("and then?");
 });

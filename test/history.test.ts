@@ -119,6 +119,14 @@ test("a message that the endpoint refuses does not fail the ones after it", asyn
   expect(await chat.ask("never mind")).toContain("Fine.");
 });
 
+test("withdrawing a refused message keeps the summary that had been put in it", async () => {
+  const moderated = (body) => (JSON.stringify(body).includes("taboo") ? fails(400, "refused") : says("Fine."));
+  const bot = await startBot({ model: summarising(moderated), config: SMALL });
+  const chat = bot.direct();
+  for (const text of [filler(1000), `taboo ${filler(2600)}`, "go on"]) await chat.ask(text);
+  expect(JSON.stringify(bot.model.requests.at(-1))).toMatch(/They spoke of rivers.*go on/);
+});
+
 test("a picture that has left the window is no longer stored", async () => {
   const bot = await startBot({ model: () => says("Fine.") });
   const chat = bot.direct();

@@ -145,6 +145,8 @@ test("the fullest card is under 30 KB", () => {
 test.each([
   ["**注意：**内容**其他：**内容", ["注意：", "其他："]],
   ["这是**“重点”**，还有**`a`**命令", ["“重点”", "<code>a</code>"]],
+  ["排除**/dist/**目录", []],
+  ["**a *b* c：**内容，**重点**", ["a <em>b</em> c：", "重点"]],
   ["`**注意：**内容` 和**粗体**字", ["粗体"]],
 ])("Chinese bold shows as bold: %s", (text, bold) => {
   const html = marked.parse(cardMarkdown(text));

@@ -7,7 +7,14 @@ export const run: Command = {
   takesTurn: true,
   settlesCard: true,
   run(call) {
-    for (const entry of held(call)) call.dispatch(entry);
+    const { inbox } = call.store;
+    const entries = held(call);
+    // A file that goes with later words does not run by itself as well.
+    for (const { id } of entries.flatMap(({ message }) => message.earlier ?? [])) {
+      const file = inbox.byMessageId(id);
+      if (file?.state === "held") inbox.setState(file.id, "done");
+    }
+    for (const entry of entries) if (inbox.get(entry.id)?.state === "held") call.dispatch(entry);
     return call.words.started;
   },
 };

@@ -14,7 +14,8 @@ export const steer: Command = {
     const message = wordsAsMessage(call, "steer");
     if (!message) return undefined;
 
-    const turn = lanes.turnIn(conversation.key);
+    // A turn that was refused is in its lane for a moment too, but never runs. Its words must not be taken along.
+    const turn = running && lanes.turnIn(conversation.key);
     const entry = store.durably(() => store.inbox.add({ ...message, earlier: turn?.unheard() }, "waiting", running));
     if (running) turn?.noteSteering();
     else lanes.admit(entry);

@@ -17,7 +17,8 @@ export class Switching {
     const key = conversationKeyOf(message);
     const pinAndChange = async () => {
       const session = store.sessions.current(roster.assign(store.conversations.require(key)).sessionOwner);
-      for (const { id } of store.inbox.unfinished(key, message.sentAt)) store.inbox.pin(id, session.id);
+      const held = store.inbox.inState("held", key).filter((entry) => entry.message.sentAt <= message.sentAt);
+      for (const { id } of [...held, ...store.inbox.unfinished(key, message.sentAt)]) store.inbox.pin(id, session.id);
       return change();
     };
     const done = this.last.get(key)?.then(pinAndChange, pinAndChange) ?? pinAndChange();

@@ -78,24 +78,27 @@ export class CatchUp {
     const conversation = conversations.require(key);
     const since = Math.max(conversation.readUpTo, clock.now() - HORIZON);
     const items: ListedMessage[] = [];
-    const threads = new Set<string>();
+    const threads = new Map<string, number>();
     let next: string | undefined;
     do {
       const page = await api.listMessages(conversation, next, signal);
       signal.throwIfAborted();
       for (const { deleted, message_id } of page.items) if (deleted) this.parts.recalled(message_id);
-      for (const item of page.items) if (item.thread_id && this.isOurs(item)) threads.add(item.thread_id);
+      for (const item of page.items)
+        if (item.thread_id && this.isOurs(item)) threads.set(item.thread_id, item.create_time);
       items.push(...page.items.filter((item) => item.create_time >= since));
       next = page.items.some((item) => item.create_time < since) ? undefined : page.next;
     } while (next);
 
     this.handOn(items, conversation);
     // A thread that was started on one of our messages shows in its chat only as that message's thread id.
-    for (const threadId of threads) {
+    for (const [threadId, rootSentAt] of threads) {
       const thread = { ...conversation, threadId };
-      if (conversations.get(historyKeyOf(thread))) continue;
-      conversations.touch(thread, conversation.language, since);
-      await this.read(historyKeyOf(thread));
+      const threadKey = historyKeyOf(thread);
+      if (conversations.get(threadKey)) continue;
+      conversations.touch(thread, conversation.language, rootSentAt);
+      conversations.markRead(threadKey, since);
+      await this.read(threadKey).catch(() => void this.readPatiently(threadKey));
     }
     conversations.markRead(key, (items[0]?.create_time ?? 0) - OVERLAP);
   }

@@ -53,10 +53,12 @@ function spaceBold(markdown: string): string {
   const prose = markdown.split("");
   for (const { node, start, end } of walk(parse(markdown))) {
     if (node.type === "code" || node.type === "inlineCode") prose.fill("`", start, end);
+    if (node.type === "link") prose.fill(")", node.children.at(-1)?.position?.end.offset ?? start, end);
   }
-  const clash = (outside = "", inside = "") => /\p{Script=Han}/u.test(outside) && /[\p{P}\p{S}]/u.test(inside);
+  // Not at a slash, which makes it a glob.
+  const clash = (outside = "", inside = "") => /\p{Script=Han}/u.test(outside) && /(?!\/)[\p{P}\p{S}]/u.test(inside);
   const text = markdown.split("");
-  for (const { index, 0: bold } of prose.join("").matchAll(/\*\*[^\s*](?:[^\n*]*[^\s*])?\*\*/g)) {
+  for (const { index, 0: bold } of prose.join("").matchAll(/\*\*[^\s*](?:(?:(?!\*\*).)*[^\s*])?\*\*/g)) {
     const end = index + bold.length;
     if (clash(prose[index - 1], prose[index + 2])) text[index] = " *";
     if (clash(prose[end], prose[end - 3])) text[end - 1] = "* ";

@@ -87,11 +87,11 @@ export class Outbox {
   }
 
   /** Lark may be taking calls again, so what was given up on gets one more try. */
-  revive(most = Number.POSITIVE_INFINITY): void {
+  revive(): void {
     const { replies, clock } = this.parts;
     if (this.closing.signal.aborted) return;
     const worthIt = replies.inState("undelivered").filter((reply) => isWorthReviving(reply, clock.now()));
-    for (const reply of worthIt.slice(-most)) {
+    for (const reply of worthIt) {
       replies.setState(reply.id, "pending");
       this.start({ ...reply, state: "pending" });
     }
@@ -173,10 +173,10 @@ export class Outbox {
     );
     this.reviveAfter = clock.now() + REST;
     if (!["passing", "quota"].includes(problemOf(error))) return;
-    // In a quiet chat nothing else would show that Lark is back. If this one lands, the others follow.
+    // In a quiet chat nothing else would show that Lark is back.
     this.probe ??= pause(clock, HOUR, this.closing.signal).then(() => {
       this.probe = undefined;
-      this.revive(1);
+      this.revive();
     });
   }
 }

@@ -48,11 +48,9 @@ export class History {
     });
   }
 
-  /** Removes what a turn added, unless the model has responded in it: what was done must stay known. */
-  withdrawUnanswered(sessionId: number, turn: number): void {
+  removeTurn(sessionId: number, turn: number): void {
     const rows = "FROM history WHERE session = ? AND turn = ?";
     this.db.transaction(() => {
-      if (this.db.get(`SELECT 1 ${rows} AND message ->> 'role' = 'assistant'`, sessionId, turn)) return;
       this.db.run(`DELETE FROM history_search WHERE rowid IN (SELECT id ${rows})`, sessionId, turn);
       this.db.run(`DELETE ${rows}`, sessionId, turn);
     });

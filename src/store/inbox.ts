@@ -39,12 +39,12 @@ export class Inbox {
     private readonly clock: Clock,
   ) {}
 
-  /** An entry that `steers` a turn is offered to it, and is first in line behind it. */
+  /** An entry that `steers` a turn is offered to it, and is first in line behind it, in the same session. */
   add(message: Message, state: EntryState, steers?: Entry): Entry {
     const conversationKey = conversationKeyOf(message);
     const { id } = this.db.run(
-      `INSERT INTO inbox (message_id, conversation, sender, message, state, position, received_at, steers)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+      `INSERT INTO inbox (message_id, conversation, sender, message, state, position, received_at, steers, session)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       message.id,
       conversationKey,
       message.senderId,
@@ -53,8 +53,9 @@ export class Inbox {
       steers ? 0 : message.sentAt,
       this.clock.now(),
       steers?.id ?? null,
+      steers?.sessionId ?? null,
     );
-    return { id, conversationKey, message, state, starts: 0 };
+    return { id, conversationKey, message, state, starts: 0, sessionId: steers?.sessionId };
   }
 
   get(id: number): Entry | undefined {
@@ -96,9 +97,10 @@ export class Inbox {
     return this.db.get<{ n: number }>(sql, state, conversationKey ?? null)?.n ?? 0;
   }
 
-  countHeld(conversationKey: string, since: number): number {
-    const sql = "SELECT count(*) AS n FROM inbox WHERE state = 'held' AND conversation = ? AND received_at >= ?";
-    return this.db.get<{ n: number }>(sql, conversationKey, since)?.n ?? 0;
+  /** How many of this sender's messages in this conversation have been held since then. */
+  countHeld(message: Message, since: number): number {
+    const held = "state = 'held' AND conversation = ? AND sender = ? AND received_at >= ?";
+    return this.select(held, conversationKeyOf(message), message.senderId, since).length;
   }
 
   /** How many messages a person sent between two times, by Lark's clock, so that a backlog is not taken for a burst. */

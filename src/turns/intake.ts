@@ -161,7 +161,7 @@ export class Intake {
     const now = this.parts.clock.now();
     if (isStale(message, now)) {
       const entry = store.inbox.add({ ...message, earlier: this.heldBefore(message) }, "held");
-      const view = lateView(entry, store.inbox.countHeld(conversation.key, now - MINUTE), now, words);
+      const view = lateView(entry, store.inbox.countHeld(message, now - MINUTE), now, words);
       return view && turnDown(entry, view);
     }
     if (commands.recognises(message, conversation)) return store.inbox.add(message, "command");

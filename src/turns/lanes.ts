@@ -2,6 +2,7 @@
  * Runs the inbox: one turn at a time in each conversation, oldest first, and many conversations side by side.
  * The queue is the inbox itself, so a restart has next to nothing to recover.
  */
+import { BUILTIN } from "../agents/roster.ts";
 import { addressOf } from "../chat.ts";
 import { pause, SECOND } from "../clock.ts";
 import { messageOf } from "../errors.ts";
@@ -30,12 +31,20 @@ export class Lanes {
 
   /** Takes up what the last run left, before anything new arrives. */
   resume(): void {
-    const { store, outbox, clock } = this.parts;
+    const { store, outbox, roster, clock } = this.parts;
     for (const { id } of store.inbox.inState("gathering")) store.inbox.setState(id, "waiting");
-    for (const entry of store.inbox.inState("waiting").filter(({ message }) => isStale(message, clock.now()))) {
-      const { language } = store.conversations.require(entry.conversationKey);
+    // A turn that carries on must not do so without what steered it.
+    const steering = store.inbox.inState("running").flatMap(({ id }) => store.inbox.steering(id));
+    const steers = new Set(
+      steering.filter(({ sessionId = 0 }) => store.sessions.get(sessionId)?.agent === BUILTIN).map(({ id }) => id),
+    );
+    for (const entry of store.inbox.inState("waiting")) {
+      if (!isStale(entry.message, clock.now()) || steers.has(entry.id)) continue;
+      const conversation = store.conversations.require(entry.conversationKey);
+      const { language } = conversation;
       const view = leftWaitingView(entry, clock.now(), wordsIn(language));
       store.transaction(() => {
+        store.inbox.pin(entry.id, store.sessions.current(roster.assign(conversation).sessionOwner).id);
         store.inbox.setState(entry.id, "done");
         outbox.post({ key: replyKey(entry), address: addressOf(entry.message, language), view, turn: entry.id });
       });

@@ -13,7 +13,7 @@ export function isStale({ sentAt, scheduled }: Message, now: number): boolean {
   return now - sentAt > HOUR && !scheduled;
 }
 
-/** For one that has only now been seen. `found` counts those just found in its conversation, itself included. */
+/** For one that has only now been seen. `found` counts its sender's that were just found there, itself included. */
 export function lateView({ id, message }: Entry, found: number, now: number, words: Words): View | undefined {
   if (found > ASKED_SINGLY + 1) return undefined;
   const single = found <= ASKED_SINGLY;

@@ -64,7 +64,7 @@ export class BuiltinAgent implements Agent {
     } catch (error) {
       // Left in the history, words that the endpoint refuses would fail every later turn too.
       const refused = error instanceof Error && error.cause instanceof ModelError && error.cause.problem === "refused";
-      if (refused || task.wasRecalled()) this.parts.store.history.withdrawUnanswered(task.session.id, task.turnId);
+      if (refused || task.wasRecalled()) new Window(this.parts.store, task.session.id).withdraw(task.turnId);
       throw error;
     } finally {
       // A stop ends what earlier commands left in the background, too.

@@ -60,6 +60,18 @@ export class Window {
     this.items.push(item);
   }
 
+  /** Takes a turn's request out again, unless the model has responded to it: what was done must stay known. */
+  withdraw(turn: number): void {
+    const own = this.items.filter((item) => item.turn === turn);
+    if (!own[0] || own.some(({ message }) => message.role === "assistant")) return;
+    const { summary } = splitBlocks(textOf(own[0].message)).blocks;
+    this.items = this.items.filter((item) => item.turn !== turn);
+    this.store.transaction(() => {
+      this.store.history.removeTurn(this.sessionId, turn);
+      if (summary) this.append({ role: "user", content: joinBlocks({ summary }, "") }, undefined);
+    });
+  }
+
   /** Resolves to whether the window became smaller. */
   async compact(options: Compaction): Promise<boolean> {
     const before = tokensIn(this.items);
