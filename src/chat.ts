@@ -77,6 +77,11 @@ export function historyKeyOf({ chatId, threadId }: Pick<Message, "chatId" | "thr
   return threadId ? `${chatId}.${threadId}` : chatId;
 }
 
+/** The messages that share this one's turn, oldest first and itself last. */
+export function partsOf({ earlier = [], ...last }: Message): Message[] {
+  return [...earlier, last];
+}
+
 export function addressOf(message: Message, language: Language): Address {
   return {
     to: message.chatId,

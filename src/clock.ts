@@ -47,6 +47,11 @@ export function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promis
   });
 }
 
+/** Like `Promise.all`, but a failure is thrown only once all the work has ended. */
+export async function finishAll(work: readonly Promise<unknown>[]): Promise<void> {
+  for (const result of await Promise.allSettled(work)) if (result.status === "rejected") throw result.reason;
+}
+
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;

@@ -35,6 +35,11 @@ export function createLog({ secrets, file, maxBytes = 10_000_000, print, debug }
   );
 }
 
+/** For a command that reports in words of its own. */
+export function silentLog(): Log {
+  return pino({ enabled: false });
+}
+
 /** A line of the log file as the terminal shows it. */
 export function readable(line: string): string {
   const entry = parseJson(line);

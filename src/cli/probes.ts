@@ -12,9 +12,8 @@ import { systemClock as clock, MINUTE } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import type { AgentEntry } from "../config/schema.ts";
 import { SetupError } from "../errors.ts";
-import { createLog } from "../log.ts";
+import { silentLog } from "../log.ts";
 import type { Spawner } from "../process/spawner.ts";
-import { Secrets } from "../secrets.ts";
 import { oneLine } from "../text.ts";
 import { type Words, wordsIn } from "../words/words.ts";
 import { codingAgents, modelOf } from "./daemon/agents.ts";
@@ -101,7 +100,7 @@ async function openSession({ name, command, entry, spawner }: Probe): Promise<vo
     personId: "",
     byOwner: true,
     words: { ...wordsIn("en"), ...TERMINAL_WORDS },
-    log: createLog({ secrets: new Secrets([]), print() {} }),
+    log: silentLog(),
   };
   try {
     await agent.settings.choices("mode", context);

@@ -9,16 +9,15 @@ import { type Call, type CommandParts, Refusal } from "./command.ts";
 export class Switching {
   private readonly last = new Map<string, Promise<unknown>>();
 
-  constructor(private readonly parts: Pick<CommandParts, "store" | "lanes" | "roster">) {}
+  constructor(private readonly parts: Pick<CommandParts, "store" | "lanes">) {}
 
   /** What was sent before `message` keeps its session, and what was sent after it waits for `change`. */
   inOrder<T>(message: Message, change: () => Promise<T>): Promise<T> {
-    const { store, lanes, roster } = this.parts;
+    const { store, lanes } = this.parts;
     const key = conversationKeyOf(message);
     const pinAndChange = async () => {
-      const session = store.sessions.current(roster.assign(store.conversations.require(key)).sessionOwner);
       const held = store.inbox.inState("held", key).filter((entry) => entry.message.sentAt <= message.sentAt);
-      for (const { id } of [...held, ...store.inbox.unfinished(key, message.sentAt)]) store.inbox.pin(id, session.id);
+      lanes.pin(key, [...held, ...store.inbox.unfinished(key, message.sentAt)]);
       return change();
     };
     const done = this.last.get(key)?.then(pinAndChange, pinAndChange) ?? pinAndChange();

@@ -3,7 +3,7 @@
  * What is needed to finish it after a crash is stored before each call. Its methods must be called one at a time.
  */
 import { createHash } from "node:crypto";
-import { type Clock, MINUTE, unlessAborted } from "../clock.ts";
+import { type Clock, finishAll, MINUTE, unlessAborted } from "../clock.ts";
 import type { Content, LarkApi, Urgency } from "../lark/api.ts";
 import { isUnknownCard, LarkError, problemOf } from "../lark/errors.ts";
 import type { Log } from "../log.ts";
@@ -97,8 +97,7 @@ export class Bubble {
       return this.write(content, urgency);
     }
     // An entity can be written before it is seen, so neither call has to wait for the other.
-    const results = await Promise.allSettled([this.write(content, urgency), this.send(record, content, urgency)]);
-    for (const result of results) if (result.status === "rejected") throw result.reason;
+    await finishAll([this.write(content, urgency), this.send(record, content, urgency)]);
   }
 
   /** The last resort for a card that takes no new content: at least it stops looking busy. */

@@ -2,7 +2,15 @@
  * Where every message comes in, whether from an event, from history or from a schedule. It is stored with a verdict
  * in one transaction, before Lark is told that we have it. A message id that is known already is left alone.
  */
-import { addressOf, type Conversation, conversationKeyOf, historyKeyOf, type Language, type Message } from "../chat.ts";
+import {
+  addressOf,
+  type Conversation,
+  conversationKeyOf,
+  historyKeyOf,
+  type Language,
+  type Message,
+  partsOf,
+} from "../chat.ts";
 import { type Clock, DAY, MINUTE, SECOND } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import { isReadable } from "../lark/content.ts";
@@ -133,7 +141,7 @@ export class Intake {
     }
     const gathered = inbox.inState("gathering", key).filter((entry) => isOwn(entry.message));
     for (const { id } of gathered) inbox.setState(id, "done");
-    return gathered.flatMap(({ message: { earlier = [], ...last } }) => [...earlier, last]);
+    return gathered.flatMap((entry) => partsOf(entry.message));
   }
 
   /** For a stale message, the stale files and forwards that it is about. */

@@ -31,7 +31,7 @@ export class Lanes {
 
   /** Takes up what the last run left, before anything new arrives. */
   resume(): void {
-    const { store, outbox, roster, clock } = this.parts;
+    const { store, outbox, clock } = this.parts;
     for (const { id } of store.inbox.inState("gathering")) store.inbox.setState(id, "waiting");
     // A turn that carries on must not do so without what steered it.
     const steering = store.inbox.inState("running").flatMap(({ id }) => store.inbox.steering(id));
@@ -40,11 +40,10 @@ export class Lanes {
     );
     for (const entry of store.inbox.inState("waiting")) {
       if (!isStale(entry.message, clock.now()) || steers.has(entry.id)) continue;
-      const conversation = store.conversations.require(entry.conversationKey);
-      const { language } = conversation;
+      const { language } = store.conversations.require(entry.conversationKey);
       const view = leftWaitingView(entry, clock.now(), wordsIn(language));
       store.transaction(() => {
-        store.inbox.pin(entry.id, store.sessions.current(roster.assign(conversation).sessionOwner).id);
+        this.pin(entry.conversationKey, [entry]);
         store.inbox.setState(entry.id, "done");
         outbox.post({ key: replyKey(entry), address: addressOf(entry.message, language), view, turn: entry.id });
       });
@@ -71,6 +70,13 @@ export class Lanes {
 
   turnIn(conversationKey: string): Turn | undefined {
     return this.running.get(conversationKey)?.turn;
+  }
+
+  /** Binds entries that have no session yet to their conversation's present one. */
+  pin(conversationKey: string, entries: readonly Entry[]): void {
+    const { store, roster } = this.parts;
+    const session = store.sessions.current(roster.assign(store.conversations.require(conversationKey)).sessionOwner);
+    for (const { id } of entries) store.inbox.pin(id, session.id);
   }
 
   /** Keeps a conversation from starting a turn until `work` has settled. */

@@ -1,7 +1,7 @@
 /** Makes an agent's prompt of a message: fetches what it quotes or forwards, and saves what it attaches. */
 import { addAbortSignal } from "node:stream";
 import { AgentFailure, type Prompt } from "../agents/agent.ts";
-import type { Attachment, Message } from "../chat.ts";
+import { type Attachment, type Message, partsOf } from "../chat.ts";
 import { backoff, type Clock, pause, SECOND, unlessAborted } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { LarkApi } from "../lark/api.ts";
@@ -45,7 +45,7 @@ export class Reader {
       message.chatType === "group"
         ? await unlessAborted(this.parts.names.ofSender(message), setting.signal)
         : undefined;
-    for (const part of [...(message.earlier ?? []), message]) await this.readOne(part, reading);
+    for (const part of partsOf(message)) await this.readOne(part, reading);
     const files = reading.saved.map(({ path, image }) => ({ path: `${setting.workspace}/${path}`, image }));
     return { message, senderName, text: reading.texts.filter(Boolean).join("\n\n"), files };
   }

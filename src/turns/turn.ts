@@ -5,7 +5,7 @@
 import { randomUUID } from "node:crypto";
 import { type AgentEvent, AgentFailure, type Prompt, type Task } from "../agents/agent.ts";
 import { type Assignment, BUILTIN, type Roster } from "../agents/roster.ts";
-import { type Address, addressOf, type Conversation, type Message } from "../chat.ts";
+import { type Address, addressOf, type Conversation, type Message, partsOf } from "../chat.ts";
 import { type Clock, Countdown, pause, SECOND } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import { messageOf } from "../errors.ts";
@@ -110,8 +110,7 @@ export class Turn {
   unheard(): Message[] | undefined {
     const { text, toolCalls, plan } = this.state;
     if (this.assignment.agent.stepwise || this.stopReason || text || toolCalls > 0 || plan.length > 0) return undefined;
-    const { earlier = [], ...message } = this.entry.message;
-    return [...earlier, message];
+    return partsOf(this.entry.message);
   }
 
   /** A /steer has been stored for this turn. */

@@ -1,5 +1,7 @@
 /** Long-term memory: plain files that the model writes, and that larkline reads with no more reach than the model has. */
+
 import type { Conversation } from "../../chat.ts";
+import { finishAll } from "../../clock.ts";
 import { type Entry, FileError, type Files } from "../../sandbox/sandbox.ts";
 import { decodeText, idAsFileName, shorten } from "../../text.ts";
 import type { Blocks } from "./blocks.ts";
@@ -54,8 +56,7 @@ export class Memory {
     const files = this.files.within(folder);
     const names = this.scope === "shared" ? MEMORY_FILES : (await files.list(".", 1)).map(({ path }) => path);
     // One that cannot be removed must not save the rest.
-    const results = await Promise.allSettled(names.map((name) => files.remove(name)));
-    for (const result of results) if (result.status === "rejected") throw result.reason;
+    await finishAll(names.map((name) => files.remove(name)));
   }
 
   private personal(personId: string): string {

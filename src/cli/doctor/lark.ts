@@ -2,10 +2,9 @@
 import { systemClock as clock } from "../../clock.ts";
 import type { Config } from "../../config/config.ts";
 import type { Identity, Transport } from "../../lark/transport.ts";
-import { createLog } from "../../log.ts";
+import { silentLog } from "../../log.ts";
 import { AlreadyRunning } from "../../process/lock.ts";
 import type { Spawner } from "../../process/spawner.ts";
-import { Secrets } from "../../secrets.ts";
 import { daemonStatus, lockApp } from "../daemon/control.ts";
 import { createTransport } from "../daemon/lark.ts";
 import { type Check, check, type Finding, failure } from "./check.ts";
@@ -15,7 +14,7 @@ const NETWORK = "check this machine's network and proxy, and lark.domain.";
 const SOCKET = `in the developer console, have events sent over a long connection, and publish; and ${NETWORK}`;
 
 export async function* checkLark(config: Config, spawner: Spawner): AsyncGenerator<Check> {
-  const log = createLog({ secrets: new Secrets([]), print() {} });
+  const log = silentLog();
   let transport: Transport;
   let identity: Identity;
   try {

@@ -9,9 +9,8 @@ import { findLarkCli } from "../../lark/cli/program.ts";
 import { LarkError } from "../../lark/errors.ts";
 import { registerApp } from "../../lark/registration.ts";
 import type { Transport } from "../../lark/transport.ts";
-import { createLog } from "../../log.ts";
+import { silentLog } from "../../log.ts";
 import type { Spawner } from "../../process/spawner.ts";
-import { Secrets } from "../../secrets.ts";
 import { createTransport } from "../daemon/lark.ts";
 import { askSecret, askText, choose, interactive, untilItWorks } from "./ask.ts";
 import { type Options, problemWith } from "./options.ts";
@@ -52,9 +51,8 @@ export function chooseApp(options: Options, secret: string | undefined, spawner:
 
 /** Only for calls. Listening would take events away from a daemon that is running on the same app. */
 export function transportFor(lark: AppChoice["lark"], spawner: Spawner): Promise<Transport> {
-  const silent = createLog({ secrets: new Secrets([]), print() {} });
   // Any coding agent will do here: it only spares the configuration a model.
-  return createTransport(configFrom({ lark, agent: { use: "mcode" } }), { spawner, clock, log: silent });
+  return createTransport(configFrom({ lark, agent: { use: "mcode" } }), { spawner, clock, log: silentLog() });
 }
 
 function askWay(spawner: Spawner): Promise<string> {

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { McpServerEntry } from "../../../config/schema.ts";
 import { messageOf } from "../../../errors.ts";
-import { oneLine } from "../../../text.ts";
+import { isRecord, oneLine } from "../../../text.ts";
 import type { Task } from "../../agent.ts";
 import { resultOf } from "./mcp/result.ts";
 import { McpServer, type Offer, type Surroundings } from "./mcp/server.ts";
@@ -62,7 +62,7 @@ function toolOf(server: McpServer, offer: Offer, task: Caller): Tool {
     // Some endpoints refuse an object schema that has no `properties`.
     parameters: { ...schema, properties },
     prepare(args) {
-      if (typeof args !== "object" || args === null || Array.isArray(args)) {
+      if (!isRecord(args)) {
         throw new Error(`Invalid arguments for ${name}: they must be a JSON object.`);
       }
       return { title: oneLine(`${name} ${JSON.stringify(args)}`, 200), run: () => run({ ...args }) };

@@ -1,6 +1,6 @@
 /** One MCP server's life: started on first use, and again whenever it is needed and found dead or hung. */
 import type { CallToolResult, Tool as Offer } from "@modelcontextprotocol/sdk/types.js";
-import { type Clock, pause, SECOND } from "../../../../clock.ts";
+import { type Clock, SECOND, settlesWithin, unlessAborted } from "../../../../clock.ts";
 import type { McpServerEntry } from "../../../../config/schema.ts";
 import { messageOf } from "../../../../errors.ts";
 import type { Log } from "../../../../log.ts";
@@ -64,11 +64,9 @@ export class McpServer {
   }
 
   private async startAndWait(): Promise<void> {
-    const settled = new AbortController();
-    const settle = () => settled.abort();
-    this.connect().then(settle, settle);
-    await pause(this.surroundings.clock, this.warned ? LATER_WAIT_MS : FIRST_WAIT_MS, settled.signal);
-    if (!settled.signal.aborted) this.warn("it is slow to start. Its tools will join once it has.");
+    const wait = this.warned ? LATER_WAIT_MS : FIRST_WAIT_MS;
+    if (!(await settlesWithin(this.surroundings.clock, wait, this.connect())))
+      this.warn("it is slow to start. Its tools will join once it has.");
   }
 
   private connect(): Promise<Connection> {
@@ -129,13 +127,4 @@ export class McpServer {
     this.warned = true;
     this.surroundings.log.warn(`The MCP server ${this.name} is not available: ${why}\nCheck mcp_servers.${this.name}.`);
   }
-}
-
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }
